@@ -2,20 +2,24 @@ package flattable
 
 import (
 	"math"
+	"math/bits"
 
 	"kylin-go/hive/column"
+	"kylin-go/internal/prefetch"
+	"kylin-go/internal/tags"
 )
 
 // A numbering gives the distinct values of a column the numbers from 0, in order of first appearance.
-// Integers that lie close together are found in an array, other integers and short strings in a keyTable,
-// and the rest in a set.
+// Integers that lie close together are found in an array, those that fit a word beside their numbers
+// in a table of tags, and all else in a set.
 type numbering struct {
 	count int
 
 	least int64
 	array []int32 // by value - least; -1 where there is none
 
-	table *keyTable
+	span  uint64
+	table *tags.Table // by value - least + 1
 
 	set    *column.Set
 	labels []int32 // for the set's numbers, unless nil
@@ -29,22 +33,16 @@ func newNumbering(v *column.Vector) (*numbering, []int32) {
 			least, greatest = min(least, x), max(greatest, x)
 		}
 	}
-	longest, start := 0, 0
-	for _, end := range v.Ends {
-		longest, start = max(longest, end-start), end
-	}
 	n, numbers := new(numbering), make([]int32, v.Len())
 	integers := (v.Type.IsInteger() || v.Type.Kind == column.Date) && least <= greatest
+	numberBits := bits.Len(uint(len(numbers)))
 	switch {
 	// An array this sparse is about the size of a hash table. The constant lets in keys such as 20240131.
 	case integers && uint64(greatest-least) < uint64(4*len(numbers)+1<<18):
 		n.fillArray(v, least, greatest, numbers)
-	case integers:
-		n.table = newIntegerTable(least, greatest, len(numbers))
-		n.count = n.table.add(v, numbers)
-	case v.Type.IsBytes() && longest <= maxKeyBytes:
-		n.table = newStringTable(longest, len(numbers))
-		n.count = n.table.add(v, numbers)
+	case integers && uint64(greatest-least) < 1<<(64-numberBits)-2:
+		n.least, n.span, n.table = least, uint64(greatest-least), new(tags.New(len(numbers)+min(len(numbers), 1<<11), numberBits))
+		n.fillTable(v, numbers)
 	default:
 		n.set = column.NewSet(v.Type)
 		numbers = n.set.Add(v, numbers)
@@ -70,10 +68,41 @@ func (n *numbering) fillArray(v *column.Vector, least, greatest int64, numbers [
 	}
 }
 
+func (n *numbering) fillTable(v *column.Vector, numbers []int32) {
+	var room [prefetch.Batch]uint64
+	for lo := 0; lo < len(numbers); lo += len(room) {
+		tags, numbers := n.tags(&room, v, lo), numbers[lo:]
+		n.table.Homes(tags, numbers)
+		for i, tag := range tags {
+			number, at := n.table.Seek(tag, int(numbers[i]), 0)
+			if number < 0 && tag != 0 {
+				number, n.count = int32(n.count), n.count+1
+				n.table.Put(tag, at, number)
+			}
+			numbers[i] = number
+		}
+	}
+}
+
+// tags returns those of a batch of values, from a row on. NULL has 0.
+func (n *numbering) tags(room *[prefetch.Batch]uint64, v *column.Vector, from int) []uint64 {
+	ints := v.Ints[from:min(from+len(room), len(v.Ints))]
+	tags, least, beyond := room[:len(ints)], n.least, n.span+1
+	for i, x := range ints {
+		tags[i] = min(uint64(x-least), beyond) + 1
+	}
+	for i := 0; i < len(tags) && len(v.Nulls) > 0; i++ {
+		if v.Nulls[from+i] {
+			tags[i] = 0
+		}
+	}
+	return tags
+}
+
 // relabel makes find give labels[k] in the place of each number k.
 func (n *numbering) relabel(labels []int32) {
 	if n.table != nil {
-		n.table.relabel(labels)
+		n.table.Relabel(labels)
 	} else if n.set != nil {
 		n.labels = labels
 	}
@@ -89,9 +118,12 @@ func relabel(numbers, labels []int32) {
 }
 
 // find fills out with the number of each value of a flat vector, or -1. It is safe for concurrent use.
-func (n *numbering) find(v *column.Vector, out []int32, scratch *keyScratch) {
+func (n *numbering) find(v *column.Vector, out []int32) {
 	if n.table != nil {
-		n.table.find(v, out, scratch)
+		var room [prefetch.Batch]uint64
+		for lo := 0; lo < len(out); lo += len(room) {
+			n.table.Find(n.tags(&room, v, lo), out[lo:])
+		}
 		return
 	} else if n.set != nil {
 		if n.set.Find(v, out); n.labels != nil {
@@ -159,7 +191,6 @@ type probe struct {
 	memos         []column.Memo
 	numbers, next []int32
 	paired        column.Vector
-	scratch       keyScratch
 }
 
 // find returns the number of each key, or -1. The result is valid until the next call.
@@ -174,11 +205,11 @@ func (p *probe) find(keys []*column.Vector) []int32 {
 			before := p.numbers[i]
 			p.paired.Ints[i] = n.pair(before, own) | int64(before|own)>>63 // -1 if either is
 		}
-		p.pairs[k-1].find(&p.paired, p.numbers, &p.scratch)
+		p.pairs[k-1].find(&p.paired, p.numbers)
 	}
 	return p.numbers
 }
 
 func (p *probe) findColumn(k int, v *column.Vector, out []int32) []int32 {
-	return p.memos[k].Map(v, out, func(flat *column.Vector, out []int32) { p.columns[k].find(flat, out, &p.scratch) })
+	return p.memos[k].Map(v, out, func(flat *column.Vector, out []int32) { p.columns[k].find(flat, out) })
 }

@@ -18,7 +18,7 @@ func TestNumberingAgreesWithAMap(t *testing.T) {
 		"decimal(38,0) ": func(_ *rand.Rand, x int) string { return fmt.Sprint(x, "e", x%30) },
 		"string zeros":   func(_ *rand.Rand, x int) string { return strings.Repeat("\x00", x%4) },
 	}
-	for _, longest := range []int{3, 4, 11, 12, maxKeyBytes, maxKeyBytes + 1} {
+	for _, longest := range []int{3, 12, 44} {
 		draws[fmt.Sprint("string ", longest)] = func(r *rand.Rand, x int) string {
 			text := strings.Repeat("\xff", longest) + fmt.Sprint(x)
 			return text[len(text)-max(longest-r.IntN(5), 0):]
@@ -55,7 +55,7 @@ func TestNumberingAgreesWithAMap(t *testing.T) {
 			}
 			n.relabel(labels)
 			found := make([]int32, probes.Len())
-			n.find(probes, found, new(keyScratch))
+			n.find(probes, found)
 			for i, got := range found {
 				label := int32(-1)
 				if number, ok := want[probes.Text(i)]; ok && number >= 0 {

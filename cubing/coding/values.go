@@ -31,9 +31,8 @@ type valueSet struct {
 
 // valueScratch is one goroutine's memory for valueSet.add.
 type valueScratch struct {
-	hashes, numbers []int32
-	rows            [shards][]int32
-	part            column.Vector
+	numbers []int32 // First the values' hashes.
+	rows    [shards][]int32
 }
 
 // add fills out with the number of each value of a flat vector, and -1 for NULL.
@@ -57,10 +56,10 @@ func (s *valueSet) add(v *column.Vector, out []int32, w *valueScratch) {
 		return
 	}
 
-	w.hashes = column.Resize(w.hashes, len(out))
-	v.Hash(w.hashes)
+	w.numbers = column.Resize(w.numbers, len(out))
+	v.Hash(w.numbers)
 	for i := first; i < len(out); i++ {
-		if shard := w.hashes[i] & (shards - 1); missing(i) {
+		if shard := w.numbers[i] & (shards - 1); missing(i) {
 			w.rows[shard] = append(w.rows[shard], int32(i))
 		}
 	}
@@ -93,18 +92,16 @@ func (s *valueSet) addToHead(v *column.Vector, out []int32) bool {
 }
 
 func (s *valueSet) addToTail(shard int, v *column.Vector, out []int32, w *valueScratch) {
-	w.part.Reset(v.Type)
-	w.part.AppendRows(v, w.rows[shard])
 	tail := &s.tail[shard]
 	if tail.set == nil {
 		tail.set = column.NewSet(v.Type)
 	}
 	before := tail.set.Size()
-	w.numbers = tail.set.Add(&w.part, w.numbers)
+	tail.set.AddHashed(v, w.rows[shard], w.numbers)
 	s.size.Add(tail.set.Size() - before)
 	base := int32(s.head.Values().Len() + shard)
-	for i, row := range w.rows[shard] {
-		out[row] = base + w.numbers[i]<<shardBits
+	for _, row := range w.rows[shard] {
+		out[row] = base + w.numbers[row]<<shardBits
 	}
 	w.rows[shard] = w.rows[shard][:0]
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/big"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -158,4 +159,35 @@ func ExampleVector() {
 	prices.AppendNull()
 	fmt.Println(prices.Ints[0], prices.Text(0), prices.Text(1))
 	// Output: 1990 19.9 \N
+}
+
+func TestSetTellsApartValuesThatShareTheirLowWord(t *testing.T) {
+	v := New(mustType(t, "decimal(38,0)"))
+	for high := range int64(5000) {
+		v.AppendDecimal(Int128{Hi: high, Lo: 7})
+	}
+	set := NewSet(v.Type)
+	for i, n := range set.Add(v, nil) {
+		if int(n) != i {
+			t.Fatalf("value %d is number %d", i, n)
+		}
+	}
+	if got := set.Find(&Vector{Type: v.Type, Ints: []int64{7, 8}}, nil); !slices.Equal(got, []int32{0, -1}) {
+		t.Errorf("7 and 8 are found as %v", got)
+	}
+}
+
+// Among this many values, some dozens share a hash.
+func TestSetTellsApartValuesThatShareTheirHash(t *testing.T) {
+	v := New(mustType(t, "bigint"))
+	for i := range int64(500_000) {
+		v.AppendInt(i * i)
+	}
+	set := NewSet(v.Type)
+	added, found := set.Add(v, nil), set.Find(v, nil)
+	for i := range added {
+		if int(added[i]) != i || int(found[i]) != i {
+			t.Fatalf("value %d is added as %d and found as %d", i, added[i], found[i])
+		}
+	}
 }

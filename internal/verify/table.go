@@ -2,9 +2,9 @@ package verify
 
 import (
 	"math/bits"
-	"runtime"
 
 	"kylin-go/hive/column"
+	"kylin-go/internal/prefetch"
 )
 
 // A table merges the values of equal parts, by their maximum or their union.
@@ -18,7 +18,7 @@ type table struct {
 
 type slot struct{ id, value uint64 }
 
-const slotBytes = 16
+const slotBytes, partBatch = 16, 256
 
 // reset empties the table, and keeps its memory.
 func (t *table) reset(expected int64, union bool) {
@@ -27,7 +27,7 @@ func (t *table) reset(expected int64, union bool) {
 
 // addParts adds the parts that belong to one of several passes.
 func (t *table) addParts(m *takenMeasure, groups []uint64, pass, passes uint64) {
-	var batch [128]slot
+	var batch [partBatch]slot
 	n := 0
 	add := func(id, value uint64) {
 		if passes > 1 && id>>1%passes != pass {
@@ -52,13 +52,11 @@ func (t *table) add(parts []slot) {
 		t.grow(2 * max(t.expected, len(t.slots)+len(parts)))
 	}
 	slots := t.slots
-	// These loads do not wait for each other, as a probe's do, so their cache misses overlap.
-	var touched uint64
-	for _, p := range parts {
-		at, _ := bits.Mul64(p.id, uint64(len(slots)))
-		touched += slots[at].id
+	var homes [partBatch]uint64
+	for i, p := range parts {
+		homes[i], _ = bits.Mul64(p.id, uint64(len(slots)))
 	}
-	runtime.KeepAlive(touched)
+	prefetch.At(slots, homes[:len(parts)])
 	for _, p := range parts {
 		s := find(slots, p.id)
 		if s.id == 0 {

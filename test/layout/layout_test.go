@@ -24,7 +24,7 @@ var leaves = []string{
 	"metadata", "hive/column", "flattable/expr", "dictbuilder/dict",
 	"cubing/rowkey", "cubing/measure", "cubing/shard", "cubing/stats", "hbase/client",
 	"internal/fault", "internal/hadoopcodec", "internal/hadoopconf", "internal/javaio", "internal/kerberos",
-	"internal/overflow", "internal/parallel", "internal/pause", "internal/radix", "internal/seqfile", "internal/settings", "internal/suggest", "internal/vfs",
+	"internal/overflow", "internal/parallel", "internal/pause", "internal/prefetch", "internal/radix", "internal/tags", "internal/seqfile", "internal/settings", "internal/suggest", "internal/vfs",
 }
 
 func within(path, folder string) bool { return path == folder || strings.HasPrefix(path, folder+"/") }

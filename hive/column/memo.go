@@ -1,0 +1,52 @@
+package column
+
+// A Memo applies a function to a dictionary's entries once each, and only to those in use.
+// It remembers the last dictionary that it saw.
+type Memo struct {
+	dict    *Vector
+	results []int32 // By code + 1, each plus 2; 0 if not yet known.
+	missing []int32
+	fresh   []int32
+	flat    Vector
+}
+
+// Map returns what f gives for each value of v, in the memory of out. The function fills its out
+// for a flat vector, with numbers from -1 up, and must give -1 for NULL.
+func (m *Memo) Map(v *Vector, out []int32, f func(flat *Vector, out []int32)) []int32 {
+	out = Resize(out, v.Len())
+	if v.Dict == nil {
+		f(v, out)
+		return out
+	}
+	if m.dict != v.Dict {
+		m.dict, m.results = v.Dict, Resize(m.results, v.Dict.Len()+1)
+		clear(m.results)
+		m.results[0] = 1
+	}
+	results, least := m.results, int32(0)
+	for i, code := range v.Codes {
+		out[i] = results[max(code+1, 0)] - 2
+		least = min(least, out[i])
+	}
+	if least >= -1 {
+		return out
+	}
+	m.missing = m.missing[:0]
+	for _, code := range v.Codes {
+		if code >= 0 && results[code+1] == 0 {
+			results[code+1] = 1
+			m.missing = append(m.missing, code)
+		}
+	}
+	m.flat.Reset(v.Type)
+	m.flat.AppendRows(v.Dict, m.missing)
+	m.fresh = Resize(m.fresh, len(m.missing))
+	f(&m.flat, m.fresh)
+	for i, code := range m.missing {
+		results[code+1] = m.fresh[i] + 2
+	}
+	for i, code := range v.Codes {
+		out[i] = results[max(code+1, 0)] - 2
+	}
+	return out
+}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"lukechampine.com/blake3"
 
 	"kylin-go/dictbuilder/dict"
 	"kylin-go/metadata"
@@ -64,7 +65,7 @@ const digestVersion = 8
 
 // identify names a resource after its content. The signature is one that no input of Kylin's can equal.
 func identify(kind string, body []byte) (dict.Entity, dict.Signature) {
-	digest := sha256.Sum256(body)
+	digest := blake3.Sum256(body)
 	id := uuid.NewHash(sha256.New(), uuid.Nil, append(digest[:], kind...), digestVersion).String()
 	now := time.Now().UnixMilli()
 	return dict.Entity{UUID: id, LastModified: now, Version: metadata.Version},

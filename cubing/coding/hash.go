@@ -6,6 +6,7 @@ import (
 	"kylin-go/cubing/rowkey"
 	"kylin-go/cubing/stats"
 	"kylin-go/hive/column"
+	"kylin-go/internal/prefetch"
 )
 
 // A hashTable holds, by rank, what each value adds to a row's hash in Kylin's statistics.
@@ -64,7 +65,11 @@ func (c *Coder) PrepareHashes(position int, limit uint64) (tasks []func()) {
 type Hasher struct {
 	value column.Vector
 	text  []byte
+	ranks []uint32
 }
+
+// cachedHashes is how many stay in a core's own cache.
+const cachedHashes = 1 << 16
 
 // AddHashes adds to each sum the hash of the value whose rank is in the word.
 func (c *Coder) AddHashes(sums, words []uint64, shift uint, h *Hasher) {
@@ -81,6 +86,13 @@ func (c *Coder) AddHashes(sums, words []uint64, shift uint, h *Hasher) {
 		return
 	}
 	if c.hashes.complete {
+		if len(table) > cachedHashes {
+			h.ranks = column.Resize(h.ranks, len(words))
+			for i, word := range words {
+				h.ranks[i] = uint32(word >> shift & mask)
+			}
+			prefetch.At(table, h.ranks)
+		}
 		for i, word := range words {
 			sums[i] += table[word>>shift&mask]
 		}

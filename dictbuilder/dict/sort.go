@@ -8,6 +8,7 @@ import (
 	"kylin-go/hive/column"
 	"kylin-go/internal/javaio"
 	"kylin-go/internal/parallel"
+	"kylin-go/internal/prefetch"
 	"kylin-go/internal/radix"
 )
 
@@ -83,8 +84,8 @@ func stringSorter(v *column.Vector) radix.Sorter {
 	return radix.Sorter{
 		Load: func(keys []uint64, rows []uint32, round int) {
 			for i, row := range rows {
-				if round > 0 && i%touchRows == 0 {
-					touch(v, rows[i:min(i+touchRows, len(rows))])
+				if round > 0 && i%prefetch.Batch == 0 {
+					column.Prefetch(v, rows[i:min(i+prefetch.Batch, len(rows))])
 				}
 				s := v.Bytes(int(row))[skip+round*perKey:]
 				s = s[:min(len(s), perKey)]
@@ -97,19 +98,4 @@ func stringSorter(v *column.Vector) radix.Sorter {
 		},
 		More: func(key uint64, _ int) bool { return key&(1<<width-1) != 0 },
 	}
-}
-
-const touchRows = 128
-
-// touch brings strings into the cache. Its loop has nothing to wait for, so the misses overlap,
-// which they do not in one that works on each string.
-//
-//go:noinline
-func touch(v *column.Vector, rows []uint32) (sum byte) {
-	for _, row := range rows {
-		if s := v.Bytes(int(row)); len(s) > 0 {
-			sum += s[0] + s[len(s)-1]
-		}
-	}
-	return sum
 }

@@ -7,6 +7,7 @@ import (
 	"kylin-go/internal/fault"
 	"kylin-go/internal/javaio"
 	"kylin-go/internal/parallel"
+	"kylin-go/internal/prefetch"
 	"kylin-go/internal/radix"
 )
 
@@ -120,12 +121,16 @@ func (s *Sorted) ordered() *column.Vector {
 	if !v.Type.IsBytes() {
 		return &column.Vector{Type: v.Type, Ints: gather(v.Ints, s.rows), Wide: gather(v.Wide, s.rows), Floats: gather(v.Floats, s.rows)}
 	}
-	// Both loops are short and wait for nothing, so their cache misses overlap.
 	out, lengths := &column.Vector{Type: textType, Ends: make([]int, n)}, make([]int32, n)
 	starts := make([]int, n/parallelRows+2) // Of each chunk in the result.
 	parallel.Chunks(n, parallelRows, func(lo, hi int) {
 		ends, size := v.Ends, 0
 		for i, row := range s.rows[lo:hi] {
+			if i%prefetch.Batch == 0 {
+				next := s.rows[lo+i : min(lo+i+prefetch.Batch, hi)]
+				prefetch.At(ends, next)
+				prefetch.Beside(ends, next, -1)
+			}
 			start := 0
 			if row > 0 {
 				start = ends[row-1]
@@ -149,6 +154,11 @@ func (s *Sorted) ordered() *column.Vector {
 func copyStrings(dst []byte, at int, src []byte, places []int, lengths []int32) {
 	const short = 24 // One move of this size costs less than a call.
 	for i, from := range places[:len(lengths)] {
+		if i%(prefetch.Batch/2) == 0 {
+			next := places[i:min(i+prefetch.Batch/2, len(places))]
+			prefetch.At(src, next)
+			prefetch.Beside(src, next, short-1)
+		}
 		end := at + int(lengths[i])
 		if end-at <= short && from+short <= len(src) && at+short <= len(dst) {
 			to, text := (*[short]byte)(dst[at:]), (*[short]byte)(src[from:])
@@ -203,7 +213,8 @@ func (s *Sorted) forest(treeBytes int) ([]byte, error) {
 	}
 	head = appendInt32(head, len(trees))
 	for _, tree := range trees {
-		least := tree.at(nil, 0)
+		data, start, ends := tree.texts(0, 1)
+		least := data[start:ends[0]]
 		head = append(appendInt32(head, len(least)), least...)
 	}
 	head = appendInt32(head, len(trees))

@@ -2,10 +2,8 @@ package dict
 
 import (
 	"encoding/binary"
-	"runtime"
 	"slices"
 
-	"kylin-go/hive/column"
 	"kylin-go/internal/javaio"
 	"kylin-go/internal/parallel"
 )
@@ -19,95 +17,101 @@ const (
 	idWidth = 4
 )
 
-// keys are ascending, distinct values as a trie stores them. With the length of the prefix that each
-// shares with the one before, they imply the whole tree, so no node is ever allocated.
-type keys struct {
-	values          *column.Vector
-	first           int // The row of key 0.
-	lengths, shared []int32
-}
-
-func newKeys(values *column.Vector) keys { return newKeysFrom(values, 0, values.Len()) }
-
-func newKeysFrom(values *column.Vector, first, n int) keys {
-	k := keys{values: values, first: first, lengths: make([]int32, n), shared: make([]int32, n)}
-	parallel.Chunks(n, parallelRows, func(lo, hi int) {
-		var scratch [2][64]byte
-		previous := k.at(scratch[(lo+1)&1][:0], max(lo-1, 0))
-		for i := lo; i < hi; i++ {
-			key := k.at(scratch[i&1][:0], i)
-			k.lengths[i], k.shared[i] = int32(len(key)), int32(javaio.CommonPrefix(previous, key))
-			previous = key
-		}
-	})
-	return k
-}
-
-// at returns key i, in the memory of scratch if it has to be made.
-func (k *keys) at(scratch []byte, i int) []byte {
-	if k.values.Type.IsNumber() {
-		return appendNumberKey(scratch, k.values, k.first+i, wholeDigits)
-	}
-	end := k.values.Ends[k.first+i]
-	return k.values.Data[end-len(k.values.Bytes(k.first+i)) : end] // Its capacity lets it be read by words.
-}
-
-func (k *keys) slice(lo, hi int) keys {
-	return keys{k.values, k.first + lo, k.lengths[lo:hi], k.shared[lo:hi]}
-}
-
-// A trieWriter walks the tree depth-first twice: to size each level, and to fill them. Within a level,
-// that is the order of Kylin's breadth-first layout.
+// A trieWriter lists a trie's nodes depth-first, sizes each level, and fills the levels side by side.
+// Within a level, depth-first is the order of Kylin's breadth-first layout.
 type trieWriter struct {
 	keys
 	ids                   []uint32 // Only for a slice.
+	nodes                 []entry
+	marks                 []mark // Before each run of parallelRows nodes, and after the last.
 	linkWidth, countWidth int
-	body                  []byte // Nil while sizing.
-	shares                []*trieShare
 }
 
-// A trieShare is one core's nodes: those whose first key is from start to end.
-type trieShare struct {
-	*trieWriter
-	start, end int
-	levels     []level
+// An entry is a node that is yet to be written.
+type entry struct {
+	count       uint32 // The keys at it and below it.
+	from        int32  // Where its label starts in them. Once the levels are sized, its depth.
+	size, flags uint8
+}
 
-	key     []byte
-	keyOf   int
-	scratch [64]byte
+// A mark is how far the keys and the levels have got at some node.
+type mark struct {
+	key    int
+	levels []level
 }
 
 type level struct {
 	nodes, payload int // The payload is labels and ids.
-	next, end      int // Where the next node goes, and where the last one ends.
+	from           int // Where its labels start, below the latest node of the level above.
 }
 
-// maxShares is limited because each share reads all the keys' lengths.
-const maxShares = 16
-
-func (w *trieWriter) walk() {
-	parallel.Chunks(len(w.shares), 1, func(i, _ int) { w.shares[i].visit(0, len(w.lengths), 0, 0, 0, true) })
+// listNodes goes from the last key to the first, since a node is known once its first key is reached.
+func listNodes(lengths, shared []int32) []entry {
+	// A fork is a prefix that the current key shares with all keys up to hi.
+	type fork struct{ length, hi int32 }
+	n := int32(len(lengths))
+	nodes, forks := make([]entry, 0, n+n/2+1), []fork{{-1, n}}
+	for key := n - 1; key >= 0; key-- {
+		above, flags := shared[key], uint8(valueBit)
+		if key == 0 {
+			above = 0
+		}
+		f := fork{lengths[key], key + 1}
+		if top := len(forks) - 1; forks[top].length == f.length {
+			f, forks = forks[top], forks[:top]
+		}
+		for f.length > above {
+			next := forks[len(forks)-1]
+			from, to := max(next.length, above), f.length
+			for to-from > maxLabel {
+				cut := to - 1 - (to-from-1)%maxLabel
+				nodes = append(nodes, entry{uint32(f.hi - key), cut, uint8(to - cut), flags | lastBit})
+				to, flags = cut, 0
+			}
+			if next.length < above {
+				flags |= lastBit
+			}
+			nodes, flags = append(nodes, entry{uint32(f.hi - key), from, uint8(to - from), flags}), 0
+			if next.length < above {
+				f.length = above
+			} else {
+				f, forks = next, forks[:len(forks)-1]
+			}
+		}
+		forks = append(forks, f)
+	}
+	root := entry{count: uint32(n), flags: lastBit}
+	if n > 0 && lengths[0] == 0 {
+		root.flags |= valueBit
+	}
+	nodes = append(nodes, root)
+	slices.Reverse(nodes)
+	return nodes
 }
 
 // measure sizes the levels and the links, and returns the size of the body.
 func (w *trieWriter) measure() (size int) {
-	n := len(w.lengths)
-	shares, depth := min(n/parallelRows+1, runtime.GOMAXPROCS(0), maxShares), 0
-	for i := range shares {
-		w.shares = append(w.shares, &trieShare{trieWriter: w, start: i * n / shares, end: max((i+1)*n/shares, 1), keyOf: -1})
+	w.nodes = listNodes(w.lengths, w.shared)
+	levels, key, idSize := make([]level, 2), 0, min(len(w.ids), 1)*idWidth
+	depths := make([]int32, w.longest()+1) // Of the children of the latest node that ends there.
+	for some := range slices.Chunk(w.nodes, parallelRows) {
+		w.marks = append(w.marks, mark{key, slices.Clone(levels)})
+		for i := range some {
+			n := &some[i]
+			depth, to, values := depths[n.from], int(n.from)+int(n.size), int(n.flags/valueBit&1)
+			if int(depth)+2 > len(levels) {
+				levels = append(levels, level{})
+			}
+			l := &levels[depth]
+			l.nodes, l.payload, key = l.nodes+1, l.payload+int(n.size)+values*idSize, key+values
+			n.from, depths[to], levels[depth+1].from = depth, depth+1, to
+		}
 	}
-	w.walk()
-	for _, s := range w.shares {
-		depth = max(depth, len(s.levels))
-	}
+	w.marks = append(w.marks, mark{key, levels})
 	for w.linkWidth = 1; ; w.linkWidth++ {
 		size = 0
-		for d := range depth {
-			for _, s := range w.shares {
-				l := s.level(d)
-				l.next, l.end = size, size+l.payload+l.nodes*(w.linkWidth+w.countWidth+1)
-				size = l.end
-			}
+		for _, l := range levels {
+			size += w.sizeOf(l)
 		}
 		if javaio.Width(4*uint64(size)) <= w.linkWidth {
 			return size
@@ -115,98 +119,74 @@ func (w *trieWriter) measure() (size int) {
 	}
 }
 
+func (w *trieWriter) longest() (longest int32) {
+	for _, length := range w.lengths {
+		longest = max(longest, length)
+	}
+	return longest
+}
+
+func (w *trieWriter) sizeOf(l level) int { return l.payload + l.nodes*(w.linkWidth+w.countWidth+1) }
+
+// A cursor is the part of a level that one run of nodes fills.
+type cursor struct{ next, end, from int }
+
 func (w *trieWriter) appendBody(dst []byte, size, room int) []byte {
 	dst = slices.Grow(dst, size+room)[:len(dst)+size]
-	w.body = dst[len(dst)-size:]
-	w.walk()
+	all := w.marks[len(w.marks)-1].levels
+	parallel.Chunks(len(w.nodes), parallelRows, func(lo, hi int) {
+		before, after := w.marks[lo/parallelRows], w.marks[lo/parallelRows+1]
+		cursors, start := make([]cursor, len(after.levels)), 0
+		for depth, last := range after.levels {
+			var first level
+			if depth < len(before.levels) {
+				first = before.levels[depth]
+			}
+			cursors[depth] = cursor{start + w.sizeOf(first), start + w.sizeOf(last), first.from}
+			start += w.sizeOf(all[depth])
+		}
+		w.put(dst[len(dst)-size:], w.nodes[lo:hi], cursors, before.key, min(after.key+1, len(w.lengths)))
+	})
 	return dst
 }
 
-func (s *trieShare) level(depth int) *level {
-	for depth >= len(s.levels) {
-		s.levels = append(s.levels, level{})
-	}
-	return &s.levels[depth]
-}
-
-// visit takes the node of keys lo..hi, whose label is their bytes from..to, and its descendants.
-func (s *trieShare) visit(lo, hi int, from, to int32, depth int, last bool) {
-	to = min(to, from+maxLabel)
-	lengths, shared, child := s.lengths, s.shared[:hi], lo
-	if lo < hi && lengths[lo] == to {
-		child++
-	}
-	switch {
-	case lo < s.start:
-	case s.body != nil:
-		s.put(lo, hi, from, to, depth, last, child)
-	default:
-		l := s.level(depth)
-		if l.nodes, l.payload = l.nodes+1, l.payload+int(to-from); child > lo && s.ids != nil {
-			l.payload += idWidth
-		}
-	}
-	for child < min(hi, s.end) {
-		end, common := child+1, lengths[child]
-		for ; end < len(shared) && shared[end] > to; end++ {
-			common = min(common, shared[end])
-		}
-		if end > s.start {
-			s.visit(child, end, to, common, depth+1, end == hi)
-		}
-		child = end
-	}
-}
-
-func (s *trieShare) put(lo, hi int, from, to int32, depth int, last bool, child int) {
-	l, link, flags := &s.levels[depth], 0, uint64(0)
-	if child < hi {
-		link = s.levels[depth+1].next
-	}
-	if last {
-		flags |= lastBit
-	}
-	if child > lo {
-		flags |= valueBit
-	}
-	if s.keyOf != lo && to > from {
-		s.key, s.keyOf = s.at(s.scratch[:0], lo), lo
-	}
-	// Whole words are moved where the level has room. Its later nodes overwrite the excess.
+// put writes a run of nodes, whose labels are in keys lo to hi.
+func (w *trieWriter) put(body []byte, nodes []entry, cursors []cursor, lo, hi int) {
+	// Whole words are moved where the cursor has room. Its later nodes overwrite the excess.
 	const word, short = 8, 16
-	node, size := s.body[l.next:l.end], int(to-from)
 	var spare [2*word + short]byte
-	head := spare[:]
-	if len(node) >= len(head) {
-		head = node
-	}
-	label := s.linkWidth + s.countWidth + 1
-	binary.BigEndian.PutUint64(head, flags<<56|uint64(link)<<(64-8*s.linkWidth))
-	binary.BigEndian.PutUint64(head[s.linkWidth:], (uint64(hi-lo)<<8|uint64(size))<<(56-8*s.countWidth))
-	switch {
-	case len(node) < len(spare):
-		copy(node, head[:label])
-		fallthrough
-	case size > short || cap(s.key)-int(from) < short:
-		copy(node[label:], s.key[:to][from:])
-	default:
-		*(*[short]byte)(node[label:]) = [short]byte(s.key[from : from+short])
-	}
-	if l.next += label + size; child > lo && s.ids != nil {
-		binary.BigEndian.PutUint32(s.body[l.next:], s.ids[lo])
-		l.next += idWidth
+	data, start, _ := w.texts(lo, hi)
+	linkWidth, label := w.linkWidth, w.linkWidth+w.countWidth+1
+	linkScale, countScale := uint64(1)<<(64-8*linkWidth), uint64(1)<<(56-8*w.countWidth)
+	for _, n := range nodes {
+		c, below := &cursors[n.from], &cursors[n.from+1]
+		out, text, size, values := body[c.next:c.end], data[start+c.from:], int(n.size), int(n.flags/valueBit&1)
+		link := uint64(below.next) * min(uint64(n.count)-uint64(values), 1)
+		head, rest := uint64(n.flags)<<56|link*linkScale, (uint64(n.count)<<8|uint64(size))*countScale
+		if len(out) >= len(spare) && size <= short && len(text) >= short {
+			binary.BigEndian.PutUint64(out, head)
+			binary.BigEndian.PutUint64(out[linkWidth:], rest)
+			*(*[short]byte)(out[label:]) = [short]byte(text)
+		} else {
+			binary.BigEndian.PutUint64(spare[:], head)
+			binary.BigEndian.PutUint64(spare[linkWidth:], rest)
+			copy(out[copy(out, spare[:label]):], text[:size])
+		}
+		if c.next += label + size; w.ids != nil && values > 0 {
+			binary.BigEndian.PutUint32(body[c.next:], w.ids[lo])
+			c.next, lo = c.next+idWidth, lo+1
+		}
+		below.from = c.from + size
+		start += below.from * values // A key ends with its value's label.
 	}
 }
 
 // appendTrie appends a TrieDictionary of keys no longer than maxValueBytes, and leaves room after it.
 func appendTrie(dst []byte, k keys, converter string, room int) []byte {
 	w := trieWriter{keys: k, countWidth: javaio.Width(uint64(len(k.lengths)))}
-	size, longest := w.measure(), int32(0)
-	for _, length := range k.lengths {
-		longest = max(longest, length)
-	}
+	size := w.measure()
 	dst = binary.BigEndian.AppendUint16(append(dst, trieMagic...), uint16(22+len(converter)))
 	dst = append(appendInt32(dst, size), byte(w.linkWidth), byte(w.countWidth), 0, 0)
-	dst = appendName(binary.BigEndian.AppendUint16(dst, uint16(longest)), converter)
+	dst = appendName(binary.BigEndian.AppendUint16(dst, uint16(w.longest())), converter)
 	return w.appendBody(dst, size, room)
 }

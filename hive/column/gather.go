@@ -1,6 +1,10 @@
 package column
 
-import "slices"
+import (
+	"slices"
+
+	"kylin-go/internal/prefetch"
+)
 
 // AppendRows adds the values of src at the given rows, and NULL for a negative row.
 func (v *Vector) AppendRows(src *Vector, rows []int32) {
@@ -82,5 +86,28 @@ func (v *Vector) gatherBytes(src *Vector, rows []int32) {
 			}
 		}
 		at = end
+	}
+}
+
+// Prefetch brings a few hundred values of a flat vector into the cache. Rows may be negative.
+func Prefetch[Row int32 | uint32](v *Vector, rows []Row) {
+	var room [probeRows]uint32
+	for some := range slices.Chunk(rows, len(room)) {
+		n := 0
+		for _, row := range some {
+			room[n] = uint32(row)
+			n += int(^uint32(row) >> 31)
+		}
+		places := room[:n]
+		if prefetch.At(v.Ints, places); len(v.Ends) == 0 || n == 0 {
+			continue
+		}
+		prefetch.At(v.Ends, places)
+		prefetch.Beside(v.Ends, places, -1)
+		for i, row := range places {
+			places[i] = uint32(v.Ends[row])
+		}
+		prefetch.Beside(v.Data, places, -1)
+		prefetch.Beside(v.Data, places, -len(v.Data)/len(v.Ends)) // Where a string of the usual length starts.
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"kylin-go/internal/prefetch"
 	"kylin-go/internal/tags"
 )
 
@@ -98,7 +97,7 @@ func (s *Set) probeSome(v *Vector, rows, out []int32, add bool) {
 		s.grow(len(rows))
 	}
 	if s.table.Find(tags, numbers); s.table.Large() {
-		s.values.prefetch(numbers)
+		Prefetch(&s.values, numbers)
 	}
 	own, text := &s.values, v.Type.IsBytes()
 	simple := !text && !v.Type.IsFloat() && len(v.Wide) == 0 && len(own.Wide) == 0
@@ -139,24 +138,6 @@ func (s *Set) grow(more int) {
 	if n, room := s.values.Len(), s.table.Room(); 4*(n+more) > 5*room || !s.table.Large() && 2*n > room {
 		s.values.Grow(n, len(s.values.Data)) // Doubling leaves less garbage than append's quarters.
 		s.table.Grow(2 * room)
-	}
-}
-
-// prefetch asks for up to probeRows values of a flat vector. Rows may be negative.
-func (v *Vector) prefetch(rows []int32) {
-	var room [probeRows]int
-	places, n := room[:len(rows)], 0
-	for _, row := range rows {
-		places[n] = int(row)
-		n += int(^uint32(row) >> 31)
-	}
-	places = places[:n]
-	prefetch.At(v.Ints, places)
-	if prefetch.At(v.Ends, places); len(v.Ends) > 0 {
-		for i, row := range places {
-			places[i] = v.Ends[row] - 1
-		}
-		prefetch.At(v.Data, places)
 	}
 }
 

@@ -55,8 +55,7 @@ func (b *Block) AppendPage(dst []byte, lo, hi int) []byte {
 
 // appendPlane packs words, each less origin.
 func appendPlane(dst []byte, words []uint64, origin uint64) []byte {
-	least, most := bounds(words)
-	width := (bits.Len64(most-least) + 7) / 8
+	least, width := extent(words)
 	dst = le.AppendUint64(append(le.AppendUint32(dst, uint32(len(words))), byte(width)), least-origin)
 	if width == 0 {
 		return dst
@@ -65,25 +64,66 @@ func appendPlane(dst []byte, words []uint64, origin uint64) []byte {
 	return dst[:len(dst)-spare]
 }
 
-// bounds takes the words as signed, which keeps small negative sums narrow.
-func bounds(words []uint64) (least, most uint64) {
-	if len(words) == 0 {
-		return 0, 0
+// extent returns a word that none is below, and the bytes that their differences from it take.
+// Words count as signed, which keeps small negative sums narrow.
+func extent(words []uint64) (least uint64, width int) {
+	some, all := bitsSet(words)
+	varying := bits.Len64(some &^ all)
+	if varying < 64 {
+		return all >> varying << varying, (varying + 7) / 8
 	}
-	lo, hi := int64(words[0]), int64(words[0])
-	lo2, hi2 := lo, hi // Two chains of comparisons run side by side.
-	for i := len(words) & 1; i < len(words)-1; i += 2 {
-		a, b := int64(words[i]), int64(words[i+1])
-		lo, hi, lo2, hi2 = min(lo, a), max(hi, a), min(lo2, b), max(hi2, b)
+	var magnitudes uint64
+	for _, word := range words {
+		magnitudes |= word ^ uint64(int64(word)>>63)
 	}
-	return uint64(min(lo, lo2)), uint64(max(hi, hi2))
+	varying = bits.Len64(magnitudes)
+	return ^uint64(0) << varying, varying/8 + 1
 }
 
-// pack, like unpack, checks its bounds once: every word of every cuboid passes through them.
+// Every word of every cuboid passes through the next loops, so they take four at a time and check their bounds once.
+
+func bitsSet(words []uint64) (inSome, inAll uint64) {
+	inAll = ^inAll
+	for i := 0; i < len(words)-3; i += 4 {
+		w := (*[4]uint64)(words[i : i+4])
+		inSome, inAll = inSome|(w[0]|w[1]|(w[2]|w[3])), inAll&(w[0]&w[1]&(w[2]&w[3]))
+	}
+	for _, word := range words[len(words)&^3:] {
+		inSome, inAll = inSome|word, inAll&word
+	}
+	return inSome, inAll
+}
+
+func wordAt(p unsafe.Pointer, offset int) []byte { return (*[8]byte)(unsafe.Add(p, offset))[:] }
+
 func pack(dst []byte, words []uint64, least uint64, width int) {
 	start, at := unsafe.Pointer(&dst[:(len(words)-1)*width+8][0]), 0
-	for _, word := range words {
-		le.PutUint64((*[8]byte)(unsafe.Add(start, at))[:], word-least)
+	for i := 0; i < len(words)-3; i += 4 {
+		w, p := (*[4]uint64)(words[i:i+4]), unsafe.Add(start, at)
+		le.PutUint64(wordAt(p, 0), w[0]-least)
+		le.PutUint64(wordAt(p, width), w[1]-least)
+		le.PutUint64(wordAt(p, 2*width), w[2]-least)
+		le.PutUint64(wordAt(p, 3*width), w[3]-least)
+		at += 4 * width
+	}
+	for _, word := range words[len(words)&^3:] {
+		le.PutUint64(wordAt(start, at), word-least)
+		at += width
+	}
+}
+
+func unpack(dst []uint64, src []byte, least uint64, width int) {
+	start, at, mask := unsafe.Pointer(&src[:(len(dst)-1)*width+8][0]), 0, uint64(1)<<(8*width)-1
+	for i := 0; i < len(dst)-3; i += 4 {
+		w, p := (*[4]uint64)(dst[i:i+4]), unsafe.Add(start, at)
+		w[0] = le.Uint64(wordAt(p, 0))&mask + least
+		w[1] = le.Uint64(wordAt(p, width))&mask + least
+		w[2] = le.Uint64(wordAt(p, 2*width))&mask + least
+		w[3] = le.Uint64(wordAt(p, 3*width))&mask + least
+		at += 4 * width
+	}
+	for i := len(dst) &^ 3; i < len(dst); i++ {
+		dst[i] = le.Uint64(wordAt(start, at))&mask + least
 		at += width
 	}
 }
@@ -107,14 +147,8 @@ func (p *packed) at(i int) uint64 { return p.least + le.Uint64(p.data[i*p.width:
 
 // unpack fills dst with the words from lo on, each plus shift.
 func (p *packed) unpack(dst []uint64, lo int, shift uint64) {
-	if len(dst) == 0 {
-		return
-	}
-	start := unsafe.Pointer(&p.data[lo*p.width : (lo+len(dst)-1)*p.width+8][0])
-	at, width, mask, least := 0, p.width, p.mask, p.least+shift
-	for i := range dst {
-		dst[i] = least + le.Uint64((*[8]byte)(unsafe.Add(start, at))[:])&mask
-		at += width
+	if len(dst) > 0 {
+		unpack(dst, p.data[lo*p.width:], p.least+shift, p.width)
 	}
 }
 

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
 	"kylin-go/cubing/aggregate"
+	"kylin-go/cubing/block"
 	"kylin-go/cubing/coding"
 	"kylin-go/hive/column"
+	"kylin-go/internal/parallel"
 	"kylin-go/metadata"
 )
 
@@ -18,6 +21,7 @@ type scanner struct {
 	keys     []coding.Stager
 	measures []aggregate.Stager
 	used     [][]bool // For each bundle, by code + 1.
+	grid     grid
 }
 
 // Scan reads a flat table, whose fields are the cube's flat columns.
@@ -50,7 +54,7 @@ func (e *Engine) Scan(ctx context.Context, source column.Source) error {
 				}
 			}
 			e.sourceRows.Add(int64(rows.Len))
-			return e.keepStaged(ctx, w)
+			return e.noteStaged(ctx, w, &s.grid)
 		})
 	})
 }
@@ -85,7 +89,7 @@ func (e *Engine) ScanStored(ctx context.Context, source Stored) error {
 				count += n
 			}
 			e.sourceRows.Add(int64(count))
-			return e.keepStaged(ctx, w)
+			return e.noteStaged(ctx, w, new(grid)) // Stored rows hardly repeat.
 		})
 	})
 }
@@ -98,15 +102,20 @@ func (e *Engine) scan(ctx context.Context, splits int, read func(context.Context
 	err := e.each(ctx, splits, func(ctx context.Context, w *worker, split int) error {
 		mu.Lock()
 		if scanners[w] == nil {
-			scanners[w] = &scanner{keys: make([]coding.Stager, len(e.keys)), measures: make([]aggregate.Stager, len(e.measures))}
+			scanners[w] = &scanner{keys: make([]coding.Stager, len(e.keys)), measures: make([]aggregate.Stager, len(e.measures)), grid: e.newGrid()}
 		}
 		s := scanners[w]
 		mu.Unlock()
 		defer e.splitsRead.Add(1)
 		return read(ctx, w, s, split)
 	})
-	for w := range scanners {
-		err = cmp.Or(err, e.endStagedPiece(w))
+	workers := slices.Collect(maps.Keys(scanners))
+	if err == nil {
+		err = parallel.Over(ctx, workers, len(workers), func(_ context.Context, w *worker) error {
+			return cmp.Or(scanners[w].grid.drain(e.keeper(w)), e.endStagedPiece(w))
+		})
+	}
+	for _, w := range workers {
 		e.staged, w.staged = append(e.staged, w.staged...), nil
 	}
 	if err != nil {
@@ -124,24 +133,35 @@ func (e *Engine) scan(ctx context.Context, splits int, read func(context.Context
 	})
 }
 
-// keepStaged adds the worker's block to the staged rows.
-func (e *Engine) keepStaged(ctx context.Context, w *worker) error {
+// noteStaged adds the worker's block to the staged rows, by way of the grid if that takes it.
+func (e *Engine) noteStaged(ctx context.Context, w *worker, g *grid) error {
 	e.options.Progress(int64(w.in.Len))
 	e.stagedRows.Add(int64(w.in.Len))
 	if e.options.SurveyOnly {
 		return cmp.Or(e.checkValueMemory(), context.Cause(ctx))
 	}
-	for lo := 0; lo < w.in.Len; {
-		// Staged pieces are small, so that tasks can be made up of them whatever the keys' final width.
-		hi := w.in.PageEnd(lo, e.taskSize/4)
-		if w.builder.AddPage(&w.in, lo, hi); w.builder.Size() >= e.taskSize/4 {
-			if err := e.endStagedPiece(w); err != nil {
-				return err
-			}
-		}
-		lo = hi
+	taken, err := g.take(&w.in, e.keeper(w))
+	if err == nil && !taken {
+		err = e.keeper(w)(&w.in)
 	}
-	return context.Cause(ctx)
+	return cmp.Or(err, context.Cause(ctx))
+}
+
+// keeper returns the function that packs staged rows into the worker's pieces.
+func (e *Engine) keeper(w *worker) func(*block.Block) error {
+	return func(rows *block.Block) error {
+		for lo := 0; lo < rows.Len; {
+			// Staged pieces are small, so that tasks can be made up of them whatever the keys' final width.
+			hi := rows.PageEnd(lo, e.taskSize/4)
+			if w.builder.AddPage(rows, lo, hi); w.builder.Size() >= e.taskSize/4 {
+				if err := e.endStagedPiece(w); err != nil {
+					return err
+				}
+			}
+			lo = hi
+		}
+		return nil
+	}
 }
 
 func (e *Engine) endStagedPiece(w *worker) error {

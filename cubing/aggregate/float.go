@@ -52,12 +52,15 @@ func (m *floatSum) Restage(dst *block.Column, values *column.Vector, _ map[strin
 }
 
 func (m *floatSum) Merge(dst, src *block.Column, g *block.Groups, _ *Scratch) {
-	sums, errs := zeroed(dst.Extend(0, g.N)), zeroed(dst.Extend(1, g.N))
-	for i, group := range g.Of {
-		a, b := math.Float64frombits(sums[group]), math.Float64frombits(src.Planes[0][i])
+	addFloats(zeroed(dst.Extend(0, g.N)), zeroed(dst.Extend(1, g.N)), src.Planes[0], src.Planes[1], g.Of)
+}
+
+func addFloats(sums, errs, moreSums, moreErrs []uint64, groups []uint32) {
+	for i, group := range groups {
+		a, b := math.Float64frombits(sums[group]), math.Float64frombits(moreSums[i])
 		sum := a + b
 		fromB := sum - a
-		lost := (a - (sum - fromB)) + (b - fromB) + math.Float64frombits(src.Planes[1][i])
+		lost := (a - (sum - fromB)) + (b - fromB) + math.Float64frombits(moreErrs[i])
 		sums[group], errs[group] = math.Float64bits(sum), math.Float64bits(math.Float64frombits(errs[group])+lost)
 	}
 }

@@ -1,0 +1,155 @@
+package cubing
+
+import (
+	"math"
+	"slices"
+
+	"kylin-go/cubing/aggregate"
+	"kylin-go/cubing/block"
+	"kylin-go/hive/column"
+	"kylin-go/internal/prefetch"
+)
+
+// A grid merges one scanner's staged rows in an array with a cell for each possible key, while those are few.
+// Many facts then leave few rows to keep and to sort. Rows that it does not take are staged as they are.
+type grid struct {
+	measures []aggregate.Folder
+	empty    []uint64 // A cell without rows: each measure's state in turn.
+	starts   []int    // Where each measure starts in a cell, and where the last ends.
+	rowCount int      // The measure that tells whether a cell has rows.
+	room     float64  // In cells; 0 once the keys have outgrown that.
+
+	least, most []uint64 // Of each key plane, so far.
+	cells       []uint64 // Nil until enough rows have come.
+	rows        int64    // Since the bounds last changed.
+	places      []uint32
+}
+
+const (
+	// gridTasks is the most that a grid takes, in tasks' sizes.
+	gridTasks = 16
+	// cellsPerRow delays the array until clearing and reading it costs about as much as the rows so far did.
+	cellsPerRow = 8
+)
+
+func (e *Engine) newGrid() grid {
+	g := grid{rowCount: e.cube.RowCount(), starts: []int{0}}
+	for _, m := range e.measures {
+		folder, ok := m.(aggregate.Folder)
+		// Changed values are counted row by row.
+		if !ok || len(e.options.Lossy) > 0 || e.options.SurveyOnly {
+			return grid{}
+		}
+		g.measures, g.empty = append(g.measures, folder), append(g.empty, folder.Empty()...)
+		g.starts = append(g.starts, len(g.empty))
+	}
+	g.room = float64(min(int64(gridTasks*e.taskSize), e.options.Memory/int64(8*e.options.Workers)) / int64(8*len(g.empty)))
+	return g
+}
+
+// take reports whether it has merged the rows. Earlier ones may have to go to keep first.
+func (g *grid) take(rows *block.Block, keep func(*block.Block) error) (bool, error) {
+	if g.room == 0 || rows.Len == 0 || g.least != nil && len(rows.Keys) != len(g.least) {
+		return false, nil
+	}
+	if least, most, cells := g.boundsWith(rows); !slices.Equal(least, g.least) || !slices.Equal(most, g.most) {
+		if err := g.drain(keep); err != nil {
+			return false, err
+		}
+		if g.least, g.most, g.rows = least, most, 0; cells > g.room {
+			g.room = 0
+			return false, nil
+		}
+	}
+	g.rows += int64(rows.Len)
+	for i, m := range g.measures {
+		if !m.Folds(&rows.Columns[i], g.rows) {
+			g.room = 0
+			return false, g.drain(keep)
+		}
+	}
+	if g.cells == nil {
+		_, _, cells := g.boundsWith(rows)
+		if cells > cellsPerRow*float64(g.rows) {
+			return false, nil
+		}
+		g.cells = slices.Repeat(g.empty, int(cells))
+	}
+	g.locate(rows)
+	for from := 0; from < rows.Len; from += prefetch.Batch / 2 {
+		places := g.places[from:min(from+prefetch.Batch/2, rows.Len)]
+		prefetch.At(g.cells, places)
+		prefetch.Beside(g.cells, places, len(g.empty)-1)
+		for i, m := range g.measures {
+			m.Fold(g.cells[g.starts[i]:], &rows.Columns[i], from, places)
+		}
+	}
+	return true, nil
+}
+
+// boundsWith returns the bounds that hold these rows too, and the number of keys within them.
+func (g *grid) boundsWith(rows *block.Block) (least, most []uint64, cells float64) {
+	cells = 1
+	for k, plane := range rows.Keys {
+		lo, hi := uint64(math.MaxUint64), uint64(0)
+		if g.least != nil {
+			lo, hi = g.least[k], g.most[k]
+		}
+		for _, word := range plane {
+			lo, hi = min(lo, word), max(hi, word)
+		}
+		least, most, cells = append(least, lo), append(most, hi), cells*(float64(hi-lo)+1)
+	}
+	return least, most, cells
+}
+
+// locate finds the first word of each row's cell.
+func (g *grid) locate(rows *block.Block) {
+	g.places = column.Resize(g.places, rows.Len)
+	clear(g.places)
+	stride := uint32(len(g.empty))
+	for k, plane := range slices.Backward(rows.Keys) {
+		places, least := g.places[:len(plane)], g.least[k]
+		for i, word := range plane {
+			places[i] += uint32(word-least) * stride
+		}
+		stride *= uint32(g.most[k] - least + 1)
+	}
+}
+
+// drain hands the cells that have rows to keep, as staged rows, and frees the array.
+func (g *grid) drain(keep func(*block.Block) error) error {
+	var rows block.Block
+	width := len(g.empty)
+	for first := 0; first < len(g.cells); first += width * column.BatchRows {
+		g.places = g.places[:0]
+		for at := first; at < min(first+width*column.BatchRows, len(g.cells)); at += width {
+			if g.cells[at+g.starts[g.rowCount]] != 0 {
+				g.places = append(g.places, uint32(at))
+			}
+		}
+		rows.Reset(len(g.least), len(g.measures))
+		rows.Len = len(g.places)
+		for i := range g.measures {
+			for word := g.starts[i]; word < g.starts[i+1]; word++ {
+				plane := rows.Columns[i].Extend(word-g.starts[i], rows.Len)
+				for row, at := range g.places {
+					plane[row] = g.cells[int(at)+word]
+				}
+			}
+		}
+		stride := uint32(width)
+		for k, least := range slices.Backward(g.least) {
+			plane, count := block.Extend(&rows.Keys[k], rows.Len), uint32(g.most[k]-least+1)
+			for row, at := range g.places {
+				plane[row] = least + uint64(at/stride%count)
+			}
+			stride *= count
+		}
+		if err := keep(&rows); err != nil {
+			return err
+		}
+	}
+	g.cells = nil
+	return nil
+}

@@ -1,7 +1,6 @@
 package cubing
 
 import (
-	"math"
 	"slices"
 
 	"kylin-go/cubing/aggregate"
@@ -20,6 +19,7 @@ type grid struct {
 	room     float64  // In cells; 0 once the keys have outgrown that.
 
 	least, most []uint64 // Of each key plane, so far.
+	size        float64  // The number of keys between those.
 	cells       []uint64 // Nil until enough rows have come.
 	rows        int64    // Since the bounds last changed.
 	places      []uint32
@@ -52,14 +52,15 @@ func (g *grid) take(rows *block.Block, keep func(*block.Block) error) (bool, err
 	if g.room == 0 || rows.Len == 0 || g.least != nil && len(rows.Keys) != len(g.least) {
 		return false, nil
 	}
-	if least, most, cells := g.boundsWith(rows); !slices.Equal(least, g.least) || !slices.Equal(most, g.most) {
+	if g.least == nil || !g.locate(rows) {
 		if err := g.drain(keep); err != nil {
 			return false, err
 		}
-		if g.least, g.most, g.rows = least, most, 0; cells > g.room {
+		if g.widen(rows); g.size > g.room {
 			g.room = 0
 			return false, nil
 		}
+		g.locate(rows)
 	}
 	g.rows += int64(rows.Len)
 	for i, m := range g.measures {
@@ -69,13 +70,11 @@ func (g *grid) take(rows *block.Block, keep func(*block.Block) error) (bool, err
 		}
 	}
 	if g.cells == nil {
-		_, _, cells := g.boundsWith(rows)
-		if cells > cellsPerRow*float64(g.rows) {
+		if g.size > cellsPerRow*float64(g.rows) {
 			return false, nil
 		}
-		g.cells = slices.Repeat(g.empty, int(cells))
+		g.cells = slices.Repeat(g.empty, int(g.size))
 	}
-	g.locate(rows)
 	for from := 0; from < rows.Len; from += prefetch.Batch / 2 {
 		places := g.places[from:min(from+prefetch.Batch/2, rows.Len)]
 		prefetch.At(g.cells, places)
@@ -87,34 +86,35 @@ func (g *grid) take(rows *block.Block, keep func(*block.Block) error) (bool, err
 	return true, nil
 }
 
-// boundsWith returns the bounds that hold these rows too, and the number of keys within them.
-func (g *grid) boundsWith(rows *block.Block) (least, most []uint64, cells float64) {
-	cells = 1
-	for k, plane := range rows.Keys {
-		lo, hi := uint64(math.MaxUint64), uint64(0)
-		if g.least != nil {
-			lo, hi = g.least[k], g.most[k]
-		}
-		for _, word := range plane {
-			lo, hi = min(lo, word), max(hi, word)
-		}
-		least, most, cells = append(least, lo), append(most, hi), cells*(float64(hi-lo)+1)
+// widen makes the bounds hold these rows too.
+func (g *grid) widen(rows *block.Block) {
+	if g.least == nil {
+		g.least, g.most = rows.Key(0), rows.Key(0)
 	}
-	return least, most, cells
+	g.size, g.rows = 1, 0
+	for k, plane := range rows.Keys {
+		g.least[k], g.most[k] = min(g.least[k], slices.Min(plane)), max(g.most[k], slices.Max(plane))
+		g.size *= float64(g.most[k]-g.least[k]) + 1
+	}
 }
 
-// locate finds the first word of each row's cell.
-func (g *grid) locate(rows *block.Block) {
+// locate finds the first word of each row's cell, unless some key is out of bounds.
+func (g *grid) locate(rows *block.Block) bool {
 	g.places = column.Resize(g.places, rows.Len)
 	clear(g.places)
-	stride := uint32(len(g.empty))
-	for k, plane := range slices.Backward(rows.Keys) {
-		places, least := g.places[:len(plane)], g.least[k]
+	stride := uint64(len(g.empty))
+	for k := len(rows.Keys) - 1; k >= 0; k-- {
+		plane, least, count := rows.Keys[k], g.least[k], g.most[k]-g.least[k]+1
+		places := g.places[:len(plane)]
 		for i, word := range plane {
-			places[i] += uint32(word-least) * stride
+			if word-least >= count {
+				return false
+			}
+			places[i] += uint32((word - least) * stride)
 		}
-		stride *= uint32(g.most[k] - least + 1)
+		stride *= count
 	}
+	return true
 }
 
 // drain hands the cells that have rows to keep, as staged rows, and frees the array.
@@ -138,13 +138,15 @@ func (g *grid) drain(keep func(*block.Block) error) error {
 				}
 			}
 		}
-		stride := uint32(width)
-		for k, least := range slices.Backward(g.least) {
-			plane, count := block.Extend(&rows.Keys[k], rows.Len), uint32(g.most[k]-least+1)
-			for row, at := range g.places {
-				plane[row] = least + uint64(at/stride%count)
+		// Dividing a place by the width and the counts leaves one key word after another.
+		for row := range g.places {
+			g.places[row] /= uint32(width)
+		}
+		for k := len(g.least) - 1; k >= 0; k-- {
+			plane, least, count := block.Extend(&rows.Keys[k], rows.Len), g.least[k], uint32(g.most[k]-g.least[k]+1)
+			for row, rest := range g.places {
+				plane[row], g.places[row] = least+uint64(rest%count), rest/count
 			}
-			stride *= count
 		}
 		if err := keep(&rows); err != nil {
 			return err

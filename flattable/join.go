@@ -121,14 +121,14 @@ func newJoin(table *metadata.Table, s *source, rows *column.Batch, snapshot bool
 }
 
 // narrow keeps the columns that the plan reads, with each distinct row of them once if that is much fewer.
-// Finding those does not pay for fewer facts than rows; 0 facts means an unknown number.
+// For fewer facts than rows, that pays only where it spares copying coded strings; 0 facts means an unknown number.
 func (j *join) narrow(columns []*metadata.Column, facts int64) {
 	vectors := make([]*column.Vector, len(columns))
 	for i, c := range columns {
 		vectors[i] = j.column(c)
 	}
 	var tuples, firsts []int32
-	if facts == 0 || facts >= int64(j.rows.Len) {
+	if facts == 0 || facts >= int64(j.rows.Len) || slices.ContainsFunc(vectors, func(v *column.Vector) bool { return v.Dict != nil }) {
 		tuples, firsts = distinctTuples(vectors, j.rows.Len)
 	}
 	j.values = map[*metadata.Column]*column.Vector{}

@@ -33,8 +33,9 @@ func distinctTuples(columns []*column.Vector, rows int) (numbers, firsts []int32
 				tuples.Ints[i] = int64(n)
 			}
 		}
+		ints := tuples.Ints[:len(codes)]
 		for i, code := range codes {
-			tuples.Ints[i] = tuples.Ints[i]*int64(count+1) + int64(max(code+1, 0))
+			ints[i] = ints[i]*int64(count+1) + int64(max(code+1, 0))
 		}
 		possible *= count + 1
 	}

@@ -208,15 +208,23 @@ func (c *Coder) Range() (low, high string, ok bool) {
 	if v.Len() == 0 {
 		return "", "", false
 	}
-	less := func(i, j int) bool { return column.Compare(v, i, v, j) < 0 }
 	if v.Type.IsBytes() {
-		less = func(i, j int) bool { return javaio.CompareUTF16(v.Bytes(i), v.Bytes(j)) < 0 }
+		least, most, start := v.Bytes(0), v.Bytes(0), 0
+		for _, end := range v.Ends {
+			if s := v.Data[start:end]; javaio.CompareUTF16(s, least) < 0 {
+				least = s
+			} else if javaio.CompareUTF16(most, s) < 0 {
+				most = s
+			}
+			start = end
+		}
+		return string(least), string(most), true
 	}
 	least, most := 0, 0
 	for i := range v.Len() {
-		if less(i, least) {
+		if column.Compare(v, i, v, least) < 0 {
 			least = i
-		} else if less(most, i) {
+		} else if column.Compare(v, most, v, i) < 0 {
 			most = i
 		}
 	}

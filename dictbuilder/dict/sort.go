@@ -52,7 +52,7 @@ func numberSorter(v *column.Vector) radix.Sorter {
 	}
 }
 
-// stringSorter skips the prefix that all strings share, and numbers the bytes in use after it from 1,
+// stringSorter skips the prefix that all strings share, and numbers the bytes in use from 1,
 // leaving 0 for a string's end. Most columns use few, so a key holds 12 or 16 characters, not 8.
 func stringSorter(v *column.Vector) radix.Sorter {
 	skip := len(v.Data)
@@ -61,12 +61,10 @@ func stringSorter(v *column.Vector) radix.Sorter {
 	}
 	var symbol [256]uint16
 	var mu sync.Mutex
-	parallel.Chunks(v.Len(), parallelRows, func(lo, hi int) {
+	parallel.Chunks(len(v.Data), 16*parallelRows, func(lo, hi int) {
 		var seen [256]uint8
-		for i := lo; i < hi; i++ {
-			for _, c := range v.Bytes(i)[skip:] {
-				seen[c] = 1
-			}
+		for _, c := range v.Data[lo:hi] {
+			seen[c] = 1
 		}
 		mu.Lock()
 		defer mu.Unlock()

@@ -23,12 +23,8 @@ func (m *Memo) Map(v *Vector, out []int32, f func(flat *Vector, out []int32)) []
 		clear(m.results)
 		m.results[0] = 1
 	}
-	results, least := m.results, int32(0)
-	for i, code := range v.Codes {
-		out[i] = results[max(code+1, 0)] - 2
-		least = min(least, out[i])
-	}
-	if least >= -1 {
+	results := m.results
+	if recall(out, results, v.Codes) {
 		return out
 	}
 	m.missing = m.missing[:0]
@@ -45,8 +41,19 @@ func (m *Memo) Map(v *Vector, out []int32, f func(flat *Vector, out []int32)) []
 	for i, code := range m.missing {
 		results[code+1] = m.fresh[i] + 2
 	}
-	for i, code := range v.Codes {
-		out[i] = results[max(code+1, 0)] - 2
-	}
+	recall(out, results, v.Codes)
 	return out
+}
+
+// recall reports whether all results were known.
+//
+//go:noinline
+func recall(out, results, codes []int32) bool {
+	var signs int32
+	out = out[:len(codes)]
+	for i, code := range codes {
+		result := results[max(code+1, 0)] - 1
+		out[i], signs = result-1, signs|result
+	}
+	return signs >= 0
 }

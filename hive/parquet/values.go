@@ -4,9 +4,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/google/uuid"
+
+	"golang.org/x/sys/cpu"
 
 	"kylin-go/hive/column"
 )
@@ -79,14 +83,10 @@ func decodeUint32(v *column.Vector, src plain, n int) error {
 }
 
 func decodeInt64(v *column.Vector, src plain, n int) error {
-	out, data := extend(&v.Ints, n), src.data
-	for ; len(out) >= 4; out, data = out[4:], data[32:] {
-		four := (*[32]byte)(data)
-		out[0], out[1] = int64(binary.LittleEndian.Uint64(four[0:])), int64(binary.LittleEndian.Uint64(four[8:]))
-		out[2], out[3] = int64(binary.LittleEndian.Uint64(four[16:])), int64(binary.LittleEndian.Uint64(four[24:]))
-	}
-	for i := range out {
-		out[i] = int64(binary.LittleEndian.Uint64(data[8*i:]))
+	out := extend(&v.Ints, n)
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(out))), 8*n), src.data[:8*n])
+	for i := 0; cpu.IsBigEndian && i < n; i++ {
+		out[i] = int64(bits.ReverseBytes64(uint64(out[i])))
 	}
 	return nil
 }

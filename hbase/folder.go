@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"kylin-go/internal/parallel"
 	"kylin-go/internal/vfs"
 )
 
@@ -62,18 +63,23 @@ func (f folder) Load(ctx context.Context, table string, files []File) error {
 		if file.Region >= m.Regions || !slices.ContainsFunc(m.Families, func(f Family) bool { return f.Name == file.Family }) {
 			return fmt.Errorf("%s: table %s has no region %d or no family %s", file.Location, table, file.Region, file.Family)
 		}
-		name := vfs.Join(file.Family, vfs.Base(file.Location))
-		if err := move(ctx, file, vfs.Join(f.dir, table, name)); err != nil {
-			return err
-		}
-		file.Location = name
-		m.Files = append(slices.DeleteFunc(m.Files, func(f File) bool { return f.Location == name }), file)
+		file.Location = nameOf(file)
+		m.Files = append(slices.DeleteFunc(m.Files, func(f File) bool { return f.Location == file.Location }), file)
+	}
+	const atOnce = 16 // Each move waits for the disk.
+	if err := parallel.Over(ctx, files, atOnce, func(ctx context.Context, file File) error {
+		return move(ctx, file, vfs.Join(f.dir, table, nameOf(file)))
+	}); err != nil {
+		return err
 	}
 	if err := f.writeManifest(ctx, m); err != nil {
 		return err
 	}
 	return vfs.RemoveAll(ctx, f.Staging(table))
 }
+
+// nameOf is where a file lies in its table's folder.
+func nameOf(file File) string { return vfs.Join(file.Family, vfs.Base(file.Location)) }
 
 func move(ctx context.Context, file File, to string) error {
 	if err := file.checkShard(); err != nil {

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"kylin-go/cubing/block"
+	"kylin-go/internal/radix"
 )
 
 // A Range is a stretch of keys and the sorted pieces that may have rows in it.
@@ -42,11 +43,7 @@ func cut(pieces []*Piece, size int) []Range {
 	if len(pieces) == 1 {
 		return []Range{{Pieces: pieces}}
 	}
-	var pages []page
-	for _, p := range pieces {
-		pages = append(pages, p.pages...)
-	}
-	slices.SortFunc(pages, func(a, b page) int { return a.first.Compare(b.first) })
+	pages := sortedPages(pieces)
 
 	// Each bound is the shortest key between 2/3 and 4/3 of the size. Children that keep
 	// those few leading bits then come out in pieces that do not overlap.
@@ -75,8 +72,33 @@ func cut(pieces []*Piece, size int) []Range {
 	return ranges
 }
 
+// sortedPages returns the pages of pieces by their first keys. Nothing runs beside it, so it sorts by radix.
+func sortedPages(pieces []*Piece) []*page {
+	var all []*page
+	var order []uint32
+	for _, p := range pieces {
+		for i := range p.pages {
+			all, order = append(all, &p.pages[i]), append(order, uint32(len(order)))
+		}
+	}
+	sorter := radix.Sorter{
+		Load: func(words []uint64, rows []uint32, w int) {
+			for i, row := range rows {
+				words[i] = all[row].first[w]
+			}
+		},
+		More: func(_ uint64, w int) bool { return w+1 < len(all[0].first) },
+	}
+	sorter.Sort(order)
+	sorted := make([]*page, len(all))
+	for i, row := range order {
+		sorted[i] = all[row&^radix.Repeat]
+	}
+	return sorted
+}
+
 // pagesWithin counts the leading pages that fit in size bytes.
-func pagesWithin(pages []page, size int) int {
+func pagesWithin(pages []*page, size int) int {
 	for i, p := range pages {
 		if size -= p.size; size < 0 {
 			return i

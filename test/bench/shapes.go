@@ -24,6 +24,7 @@ func shapes(scale float64) []*shape {
 		with(star(n(6e6)), "text-keys", "the star with text join keys, fixed_length and integer encodings", textKeys),
 		with(events(n(4e6), n(6e6)), "dictionary", "a dictionary of about three million strings", func(s *shape) {
 			s.dimensions = append(dimensions("MONTH COUNTRY DEVICE"), dimension{column: "VISITOR", many: true})
+			s.properties = []string{"kylin.dictionary.max.cardinality=100000000"} // for larger scales
 		}),
 		with(star(n(6e6)), "lookups", "two lookups of a million rows", func(s *shape) { largeLookups(s, n(1e6)) }),
 		with(events(n(4e6), n(1e6)), "bitmap", "exact distinct counts over a global dictionary", func(s *shape) {

@@ -75,12 +75,9 @@ func (g *grid) take(rows *block.Block, keep func(*block.Block) error) (bool, err
 		}
 		g.cells = slices.Repeat(g.empty, int(g.size))
 	}
-	for from := 0; from < rows.Len; from += prefetch.Batch / 2 {
-		places := g.places[from:min(from+prefetch.Batch/2, rows.Len)]
-		prefetch.At(g.cells, places)
-		prefetch.Beside(g.cells, places, len(g.empty)-1)
+	for lo, hi := range prefetch.Stretches(g.cells, g.places, len(g.empty)-1) {
 		for i, m := range g.measures {
-			m.Fold(g.cells[g.starts[i]:], &rows.Columns[i], from, places)
+			m.Fold(g.cells[g.starts[i]:], &rows.Columns[i], lo, g.places[lo:hi])
 		}
 	}
 	return true, nil

@@ -5,7 +5,6 @@ import (
 	"math/bits"
 
 	"kylin-go/hive/column"
-	"kylin-go/internal/prefetch"
 	"kylin-go/internal/tags"
 )
 
@@ -69,23 +68,27 @@ func (n *numbering) fillArray(v *column.Vector, least, greatest int64, numbers [
 }
 
 func (n *numbering) fillTable(v *column.Vector, numbers []int32) {
-	var room [prefetch.Batch]uint64
+	var room [tagRows]uint64
 	for lo := 0; lo < len(numbers); lo += len(room) {
 		tags, numbers := n.tags(&room, v, lo), numbers[lo:]
-		n.table.Homes(tags, numbers)
-		for i, tag := range tags {
-			number, at := n.table.Seek(tag, int(numbers[i]), 0)
-			if number < 0 && tag != 0 {
-				number, n.count = int32(n.count), n.count+1
-				n.table.Put(tag, at, number)
+		for from, to := range n.table.Homes(tags, numbers) {
+			for i := from; i < to; i++ {
+				number, at := n.table.Seek(tags[i], int(numbers[i]), 0)
+				if number < 0 && tags[i] != 0 {
+					number, n.count = int32(n.count), n.count+1
+					n.table.Put(tags[i], at, number)
+				}
+				numbers[i] = number
 			}
-			numbers[i] = number
 		}
 	}
 }
 
+// tagRows is the number of tags that are made at a time.
+const tagRows = 2048
+
 // tags returns those of a batch of values, from a row on. NULL has 0.
-func (n *numbering) tags(room *[prefetch.Batch]uint64, v *column.Vector, from int) []uint64 {
+func (n *numbering) tags(room *[tagRows]uint64, v *column.Vector, from int) []uint64 {
 	ints := v.Ints[from:min(from+len(room), len(v.Ints))]
 	tags, least, beyond := room[:len(ints)], n.least, n.span+1
 	for i, x := range ints {
@@ -120,7 +123,7 @@ func relabel(numbers, labels []int32) {
 // find fills out with the number of each value of a flat vector, or -1. It is safe for concurrent use.
 func (n *numbering) find(v *column.Vector, out []int32) {
 	if n.table != nil {
-		var room [prefetch.Batch]uint64
+		var room [tagRows]uint64
 		for lo := 0; lo < len(out); lo += len(room) {
 			n.table.Find(n.tags(&room, v, lo), out[lo:])
 		}

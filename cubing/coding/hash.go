@@ -91,7 +91,12 @@ func (c *Coder) AddHashes(sums, words []uint64, shift uint, h *Hasher) {
 			for i, word := range words {
 				h.ranks[i] = uint32(word >> shift & mask)
 			}
-			prefetch.At(table, h.ranks)
+			for lo, hi := range prefetch.Stretches(table, h.ranks, 0) {
+				for i := lo; i < hi; i++ {
+					sums[i] += table[h.ranks[i]]
+				}
+			}
+			return
 		}
 		for i, word := range words {
 			sums[i] += table[word>>shift&mask]

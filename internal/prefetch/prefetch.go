@@ -4,7 +4,10 @@
 // hundred elements first lets the misses overlap. It is only a hint, so a place may lie outside the slice.
 package prefetch
 
-import "unsafe"
+import (
+	"iter"
+	"unsafe"
+)
 
 // Batch is about how many elements to ask for at once: enough to overlap, and few enough to stay.
 const Batch = 512
@@ -19,5 +22,22 @@ func At[T any, P Place](s []T, places []P) { Beside(s, places, 0) }
 func Beside[T any, P Place](s []T, places []P, distance int) {
 	if len(s) > 0 && len(places) > 0 {
 		fetch(unsafe.Pointer(&s[0]), unsafe.Sizeof(s[0]), len(s), unsafe.Pointer(&places[0]), unsafe.Sizeof(places[0]), len(places), distance)
+	}
+}
+
+// Stretches cuts places into short ranges, and keeps asking for elements a little ahead of the one that it yields.
+// The work on one range then overlaps the misses of the next. An element reaches that far beyond its place.
+func Stretches[T any, P Place](s []T, places []P, reach int) iter.Seq2[int, int] {
+	const step, lead = 64, 128
+	return func(yield func(lo, hi int) bool) {
+		for lo, asked := 0, 0; lo < len(places); lo += step {
+			next := places[asked:min(lo+step+lead, len(places))]
+			if At(s, next); reach != 0 {
+				Beside(s, next, reach)
+			}
+			if asked += len(next); !yield(lo, min(lo+step, len(places))) {
+				return
+			}
+		}
 	}
 }

@@ -6,6 +6,7 @@
 package tags
 
 import (
+	"iter"
 	"math"
 	"math/bits"
 	"math/rand/v2"
@@ -48,15 +49,17 @@ func home(tag, seed uint64, buckets int) int {
 // Home is the place where the search for a tag starts.
 func (t *Table) Home(tag uint64) int { return home(tag, seed, len(t.buckets)) }
 
-// Homes fills out with the Home of each tag, and fetches those places.
-func (t *Table) Homes(tags []uint64, out []int32) {
+// Homes fills out with the Home of each tag, and yields the ranges of them that are in the cache by then.
+func (t *Table) Homes(tags []uint64, out []int32) iter.Seq2[int, int] {
+	t.homes(tags, out)
+	return prefetch.Stretches(t.buckets, out[:len(tags)], 0)
+}
+
+func (t *Table) homes(tags []uint64, out []int32) {
 	out = out[:len(tags)]
 	seed, buckets := seed, len(t.buckets)
 	for i, tag := range tags {
 		out[i] = int32(home(tag, seed, buckets))
-	}
-	if t.Large() {
-		prefetch.At(t.buckets, out)
 	}
 }
 
@@ -89,11 +92,12 @@ func (t *Table) Put(tag uint64, at int, number int32) {
 	b[0], b[1], b[2], b[3] = tag<<(t.shift&63)|uint64(number+1), b[0], b[1], b[2]
 }
 
-// Find fills out with the number of each tag's first entry, or -1. It is best given prefetch.Batch tags at a time.
+// Find fills out with the number of each tag's first entry, or -1.
 func (t *Table) Find(tags []uint64, out []int32) {
-	t.Homes(tags, out)
-	for i := t.findAtHome(tags, out, 0); i < len(tags); i = t.findAtHome(tags, out, i+1) {
-		out[i], _ = t.Seek(tags[i], int(out[i]), 0)
+	for lo, hi := range t.Homes(tags, out) {
+		for i := t.findAtHome(tags[:hi], out, lo); i < hi; i = t.findAtHome(tags[:hi], out, i+1) {
+			out[i], _ = t.Seek(tags[i], int(out[i]), 0)
+		}
 	}
 }
 

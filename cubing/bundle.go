@@ -83,14 +83,20 @@ func (e *Engine) stageKeys(w *worker, s *scanner, keys []*column.Vector, n int) 
 		if i == len(s.used) {
 			s.used = append(s.used, make([]bool, 1+bundle.dicts[0].Len()))
 		}
-		plane, used := block.Extend(&w.in.Keys[i], n), s.used[i]
-		for row, code := range keys[bundle.positions[0]].Codes[:len(plane)] {
-			code = max(code+1, 0)
-			plane[row], used[code] = uint64(code), true
-		}
+		stageCodes(block.Extend(&w.in.Keys[i], n), keys[bundle.positions[0]].Codes, s.used[i])
 	}
 	for i, position := range e.bundling.loose {
 		e.keys[position].Stage(block.Extend(&w.in.Keys[len(bundles)+i], n), keys[position], &s.keys[position])
+	}
+}
+
+//go:noinline
+func stageCodes(plane []uint64, codes []int32, used []bool) {
+	for row, code := range codes[:len(plane)] {
+		number := uint32(max(code+1, 0))
+		if plane[row] = uint64(number); !used[number] { // A load is cheaper than a store.
+			used[number] = true
+		}
 	}
 }
 

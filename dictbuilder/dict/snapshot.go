@@ -153,19 +153,29 @@ func SnapshotBody(rows *column.Batch, names []string, reserve func(bytes int64) 
 	parallel.Chunks(rows.Len, column.BatchRows, func(lo, hi int) {
 		cells := body[start+4*lo*n : start+4*hi*n]
 		for c, codes := range codes {
-			ids := ids[first[c]:first[c+1]]
-			for row, at := lo, 4*c; row < hi; row, at = row+1, at+4*n {
-				id := null
-				if codes == nil {
-					id = ids[row]
-				} else if codes[row] >= 0 {
-					id = ids[codes[row]]
+			if ids := ids[first[c]:first[c+1]]; codes != nil {
+				putCodes(cells[4*c:], 4*n, codes[lo:hi], ids, null)
+			} else {
+				for i, id := range ids[lo:hi] {
+					binary.BigEndian.PutUint32(cells[4*(i*n+c):], id)
 				}
-				binary.BigEndian.PutUint32(cells[at:at+4:at+4], id)
 			}
 		}
 	})
 	return body, nil
+}
+
+//go:noinline
+func putCodes(cells []byte, stride int, codes []int32, ids []uint32, null uint32) {
+	at := 0
+	for _, code := range codes {
+		id := null
+		if uint(code) < uint(len(ids)) {
+			id = ids[code]
+		}
+		binary.BigEndian.PutUint32(cells[at:at+4:at+4], id)
+		at += stride
+	}
 }
 
 // withFewRepeats returns the values of a column, and where each row's is among them, or -1 for NULL.

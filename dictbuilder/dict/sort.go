@@ -2,7 +2,6 @@ package dict
 
 import (
 	"math"
-	"math/bits"
 	"sync"
 
 	"kylin-go/hive/column"
@@ -53,7 +52,7 @@ func numberSorter(v *column.Vector) radix.Sorter {
 }
 
 // stringSorter skips the prefix that all strings share, and numbers the bytes in use from 1,
-// leaving 0 for a string's end. Most columns use few, so a key holds 12 or 16 characters, not 8.
+// leaving 0 for a string's end. Most columns use few, so a key holds 12 to 18 characters, not 8.
 func stringSorter(v *column.Vector) radix.Sorter {
 	skip := len(v.Data)
 	for i := 0; i < v.Len() && skip > 0; i++ {
@@ -77,8 +76,12 @@ func stringSorter(v *column.Vector) radix.Sorter {
 		used += present
 		symbol[c] = used
 	}
-	width := max(bits.Len16(used), 1)
-	perKey := 64 / width
+	base, powers := uint64(max(used+1, 2)), []uint64{1}
+	for power := uint64(1); power <= math.MaxUint64/base; {
+		power *= base
+		powers = append(powers, power)
+	}
+	perKey := len(powers) - 1
 	return radix.Sorter{
 		Load: func(keys []uint64, rows []uint32, round int) {
 			for i, row := range rows {
@@ -87,13 +90,22 @@ func stringSorter(v *column.Vector) radix.Sorter {
 				}
 				s := v.Bytes(int(row))[skip+round*perKey:]
 				s = s[:min(len(s), perKey)]
-				var key uint64
-				for _, c := range s {
-					key = key<<(width&63) | uint64(symbol[c])
-				}
-				keys[i] = key << (width * (perKey - len(s)))
+				keys[i] = number(s, &symbol, base) * powers[perKey-len(s)]
 			}
 		},
-		More: func(key uint64, _ int) bool { return key&(1<<width-1) != 0 },
+		More: func(key uint64, _ int) bool { return key%base != 0 },
 	}
+}
+
+// number reads a string's symbols as digits, two at a time to halve the chain of multiplications.
+//
+//go:noinline
+func number(s []byte, symbol *[256]uint16, base uint64) (n uint64) {
+	if len(s)&1 == 1 {
+		n = uint64(symbol[s[0]])
+	}
+	for i, square := len(s)&1, base*base; i < len(s)-1; i += 2 {
+		n = n*square + (uint64(symbol[s[i]])*base + uint64(symbol[s[i+1]]))
+	}
+	return n
 }

@@ -90,6 +90,7 @@ func (s *Sorter) sort(r, spare run, round int) {
 
 // spread orders r by bucket, and fills starts with where each begins.
 func spread(r, spare run, starts []uint32, least uint64, shift int) {
+	shift &= 63
 	for _, key := range r.keys {
 		starts[(key-least)>>shift]++
 	}
@@ -98,14 +99,21 @@ func spread(r, spare run, starts []uint32, least uint64, shift int) {
 		sum += count
 		starts[b] = sum
 	}
-	for i := len(r.keys) - 1; i >= 0; i-- {
-		key := r.keys[i]
-		at := &starts[(key-least)>>shift]
-		*at--
-		spare.keys[*at], spare.rows[*at] = key, r.rows[i]
-	}
+	scatter(spare, r, starts, least, shift)
 	copy(r.keys, spare.keys)
 	copy(r.rows, spare.rows)
+}
+
+// scatter would run out of registers inside its caller.
+//
+//go:noinline
+func scatter(dst, src run, ends []uint32, least uint64, shift int) {
+	keys, rows, toKeys, toRows := src.keys, src.rows[:len(src.keys)], dst.keys[:len(src.keys)], dst.rows[:len(src.keys)]
+	for i := len(keys) - 1; i >= 0; i-- {
+		end := &ends[(keys[i]-least)>>(shift&63)]
+		at := *end - 1
+		*end, toKeys[at], toRows[at] = at, keys[i], rows[i]
+	}
 }
 
 // sortBuckets sorts consecutive buckets, the last of which stops at end.

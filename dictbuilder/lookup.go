@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,7 +39,7 @@ func (b *Builder) snapshotInHBase(ctx context.Context, need metadata.Snapshot, r
 	}
 	info := dict.ExtSnapshot{Table: need.Table, KeyColumns: namesOf(key), StorageType: "hbase", Rows: int64(rows.Len),
 		Shards: int(max(sourceBytes-1, 0)/(max(shardMB, 1)<<20)) + 1}
-	info.Entity, info.Signature = identify(fmt.Sprint(info), digestCells(rows))
+	info.Entity, info.Signature = identify(fmt.Sprint(info), digestRows(rows))
 	info.Signature.Size, info.LastBuildTime = sourceBytes, info.LastModified
 	path := func() string { return "/ext_table_snapshot/" + need.Table + "/" + info.UUID + ".snapshot" }
 
@@ -81,25 +79,6 @@ func (b *Builder) snapshotInHBase(ctx context.Context, need metadata.Snapshot, r
 		return "", err
 	}
 	return path(), nil
-}
-
-func digestCells(rows *column.Batch) []byte {
-	digest := sha256.New()
-	var cells []byte
-	for _, v := range rows.Columns {
-		for row := range rows.Len {
-			start := len(cells)
-			if cells = v.Format(cells, row); v.IsNull(row) {
-				start++
-			}
-			if cells = binary.BigEndian.AppendUint32(cells, uint32(len(cells)-start)); len(cells) > 1<<16 {
-				digest.Write(cells)
-				cells = cells[:0]
-			}
-		}
-	}
-	digest.Write(cells)
-	return digest.Sum(nil)
 }
 
 // padTimes turns timestamps into the text that Kylin reads rightly.

@@ -3,7 +3,6 @@ package dictbuilder
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"lukechampine.com/blake3"
 
 	"kylin-go/dictbuilder/dict"
 	"kylin-go/metadata"
@@ -58,18 +56,6 @@ func (b *Builder) saveDictionary(ctx context.Context, c *metadata.Column, d *Dic
 	return save(ctx, b.store, folderOf(c)+"/"+header.UUID+".dict", previous, header, body, func(old dict.Header) bool {
 		return old.Class == header.Class && old.Cardinality == header.Cardinality && old.DataType == header.DataType
 	})
-}
-
-// digestVersion marks the UUIDs that are digests.
-const digestVersion = 8
-
-// identify names a resource after its content. The signature is one that no input of Kylin's can equal.
-func identify(kind string, body []byte) (dict.Entity, dict.Signature) {
-	digest := blake3.Sum256(body)
-	id := uuid.NewHash(sha256.New(), uuid.Nil, append(digest[:], kind...), digestVersion).String()
-	now := time.Now().UnixMilli()
-	return dict.Entity{UUID: id, LastModified: now, Version: metadata.Version},
-		dict.Signature{Path: "kylin-go:" + id, Size: int64(len(body)), LastModified: now}
 }
 
 // previous returns the resource that the last built segment has in some role, if Kylin made it.

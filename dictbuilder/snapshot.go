@@ -2,7 +2,9 @@ package dictbuilder
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -37,6 +39,12 @@ func (b *Builder) Snapshot(ctx context.Context, need metadata.Snapshot, rows *co
 		return "", fault.Invalid("the table has %d bytes, more than %s, %d MB; raise that, keep the snapshot in HBase, or join the table as a FACT",
 			sourceBytes, maxSnapshotKey, limit)
 	}
+	header := dict.SnapshotHeader{Table: need.Table, UseDictionary: true}
+	header.Entity, _ = identify(need.Table, digestRows(rows))
+	path = "/table_snapshot/" + need.Table + "/" + header.UUID + ".snapshot"
+	if stored, err := b.takeUp(ctx, path, header.UUID); stored || err != nil {
+		return path, err
+	}
 	var reserved int64
 	defer func() { b.memory.Release(reserved) }()
 	body, err := dict.SnapshotBody(rows, namesOf(need.Aliases[0].Columns), func(bytes int64) error {
@@ -53,12 +61,25 @@ func (b *Builder) Snapshot(ctx context.Context, need metadata.Snapshot, rows *co
 	if err != nil {
 		return "", err
 	}
-	header := dict.SnapshotHeader{Table: need.Table, UseDictionary: true}
-	header.Entity, header.Signature = identify(need.Table, body)
-	header.LastBuildTime = header.LastModified
+	header.Signature, header.LastBuildTime = seal(header.UUID, body, header.LastModified), header.LastModified
 	previous := b.previous(func(s *metadata.Segment) string { return b.cube.SnapshotPath(s, need.Table) })
-	return save(ctx, b.store, "/table_snapshot/"+need.Table+"/"+header.UUID+".snapshot", previous, header, body,
-		func(old dict.SnapshotHeader) bool { return old.UseDictionary })
+	return save(ctx, b.store, path, previous, header, body, func(old dict.SnapshotHeader) bool { return old.UseDictionary })
+}
+
+// takeUp reports whether a snapshot is stored and whole, as it is on most nights, and then refreshes its timestamp.
+func (b *Builder) takeUp(ctx context.Context, path, id string) (bool, error) {
+	resource, _, err := b.store.Get(ctx, path)
+	if err == nil {
+		header, body, damage := dict.Split[dict.SnapshotHeader](resource)
+		if damage != nil || !header.UseDictionary || header.Signature != seal(id, body, header.Signature.LastModified) {
+			return false, nil
+		}
+		err = b.store.Touch(ctx, path, time.Now().UnixMilli())
+	}
+	if errors.Is(err, metadata.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func namesOf(columns []*metadata.Column) []string {

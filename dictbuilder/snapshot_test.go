@@ -1,6 +1,7 @@
 package dictbuilder_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"strings"
@@ -44,6 +45,45 @@ func TestSnapshotIsStoredOnce(t *testing.T) {
 	s.snapshotRefuses(stores(vector("int", "1")), "SHOP.STORE: it takes 220 B of memory")
 	s.properties["kylin.snapshot.max-mb"] = "1"
 	s.snapshotRefuses(stores(vector("int", "1")), "more than kylin.snapshot.max-mb")
+}
+
+func TestStoredSnapshotIsNotMadeAgainUnlessDamaged(t *testing.T) {
+	s, rows := newShop(t), stores(vector("int", "1", `\N`))
+	path := must(s.snapshot(rows))
+	whole, _ := s.get(path)
+	memory := s.options.Memory
+	s.options.Memory, rows.Columns[0].Ints[1] = 100, 7 // Too little to make it; and a NULL may hide any value.
+	if again, err := s.snapshot(rows); again != path || err != nil {
+		t.Fatalf("%s, then %s: %v", path, again, err)
+	}
+	s.options.Memory = memory
+	_, want, _ := dict.Split[dict.SnapshotHeader](whole)
+	for _, damaged := range [][]byte{nil, whole[:len(whole)-1], append(bytes.Clone(whole[:len(whole)-1]), whole[len(whole)-1]^1)} {
+		s.check(s.store.Put(s.Context(), path, damaged, 1))
+		data, _ := s.get(must(s.snapshot(rows)))
+		if _, body, err := dict.Split[dict.SnapshotHeader](data); !bytes.Equal(body, want) {
+			t.Errorf("a snapshot of %d damaged bytes was not mended: %v", len(damaged), err)
+		}
+	}
+}
+
+func TestAnyChangeOfRowsMakesAnotherSnapshot(t *testing.T) {
+	s, keys, seen := newShop(t), vector("int", "1", "2"), map[string]int{}
+	coded := func(codes ...int32) *column.Vector {
+		return &column.Vector{Type: vector("string").Type, Dict: vector("string", "x", "y"), Codes: codes}
+	}
+	for i, v := range []*column.Vector{
+		vector("string", "ab", "c"), vector("string", "a", "bc"), vector("string", "a", ""), vector("string", "a", `\N`), vector("string", `\N`, "a"),
+		coded(0, 1), coded(1, 0), coded(0, -1),
+		vector("int", "10", "0"), vector("int", "10", `\N`), vector("decimal(9,1)", "1", "0"), vector("date", "1970-01-11", "1970-01-01"),
+		vector("double", "1.5", "0"), vector("double", "2.5", "0"), vector("decimal(38,0)", "18446744073709551626", "0"), vector("decimal(38,0)", "36893488147419103242", "0"),
+	} {
+		path := must(s.snapshot(&column.Batch{Len: 2, Columns: []*column.Vector{keys, v, vector("string", "p", "q")}}))
+		if other, ok := seen[path]; ok {
+			t.Errorf("cases %d and %d share %s", other, i, path)
+		}
+		seen[path] = i
+	}
 }
 
 func TestKeysAreSpelledAsTheirHostsReadBack(t *testing.T) {

@@ -1,0 +1,73 @@
+package dictbuilder
+
+import (
+	"fmt"
+	"hash/crc32"
+	"io"
+	"time"
+	"unsafe"
+
+	"github.com/google/uuid"
+	"lukechampine.com/blake3"
+
+	"kylin-go/dictbuilder/dict"
+	"kylin-go/hive/column"
+	"kylin-go/metadata"
+)
+
+// digestVersion marks the UUIDs that are digests.
+const digestVersion = 8
+
+func newDigest() *blake3.Hasher { return blake3.New(32, nil) }
+
+// identify names a resource after its content. The signature is one that no input of Kylin's can equal.
+func identify(kind string, content []byte) (dict.Entity, dict.Signature) {
+	digest := blake3.Sum256(content)
+	id := uuid.NewHash(newDigest(), uuid.Nil, append(digest[:], kind...), digestVersion).String()
+	now := time.Now().UnixMilli()
+	return dict.Entity{UUID: id, LastModified: now, Version: metadata.Version},
+		dict.Signature{Path: "kylin-go:" + id, Size: int64(len(content)), LastModified: now}
+}
+
+// seal returns the signature of a resource that is not named after its body, with a checksum of that.
+func seal(id string, body []byte, at int64) dict.Signature {
+	sum := crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli))
+	return dict.Signature{Path: fmt.Sprintf("kylin-go:%s:%08x", id, sum), Size: int64(len(body)), LastModified: at}
+}
+
+// digestRows stands for a table's rows. It reads the vectors' memory as it lies, which takes a twentieth
+// of the time that a snapshot does; so equal rows from another file format may have another digest.
+func digestRows(rows *column.Batch) []byte {
+	digest := newDigest()
+	for _, v := range rows.Columns {
+		if _, _ = fmt.Fprintln(digest, v.Type); v.Dict != nil {
+			digestSlice(digest, v.Codes)
+			v = v.Dict
+		}
+		if digestSlice(digest, v.Nulls); len(v.Nulls) > 0 {
+			v = withoutNulls(v) // Any value may lie in their places.
+		}
+		digestSlice(digest, v.Ints)
+		digestSlice(digest, v.Wide)
+		digestSlice(digest, v.Floats)
+		digestSlice(digest, v.Ends)
+		digestSlice(digest, v.Data)
+	}
+	return digest.Sum(nil)
+}
+
+func digestSlice[T bool | byte | int32 | int64 | int | float64](digest io.Writer, s []T) {
+	_, _ = fmt.Fprintf(digest, "%T %d\n", s, len(s))
+	_, _ = digest.Write(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(s[0]))))
+}
+
+func withoutNulls(v *column.Vector) *column.Vector {
+	rows, out := make([]int32, 0, v.Len()), column.New(v.Type)
+	for row, null := range v.Nulls {
+		if !null {
+			rows = append(rows, int32(row))
+		}
+	}
+	out.AppendRows(v, rows)
+	return out
+}

@@ -164,9 +164,19 @@ func (m *topN) Growth(sample *block.Column, s *Scratch) func(float64) float64 {
 
 func (m *topN) appendRow(dst []byte, c *block.Column, row int, _ uint64, s *Scratch) ([]byte, error) {
 	keys, weights := list(c, row)
-	s.weights, s.bytes = s.weights[:0], s.bytes[:0]
-	for _, i := range slices.Backward(heaviest(keys, weights, measure.TopNCapacity(m.Type.Precision), s)) {
-		s.weights, s.bytes = append(s.weights, int64(weights[i])), m.appendKey(s.bytes, keys[i])
+	order := heaviest(keys, weights, measure.TopNCapacity(m.Type.Precision), s)
+	s.weights, s.keys[0] = column.Resize(s.weights, len(order)), column.Resize(s.keys[0], len(order))
+	for i, item := range order { // The lightest is stored first.
+		s.weights[len(order)-1-i], s.keys[0][len(order)-1-i] = int64(weights[item]), keys[item]
+	}
+	if s.bytes = s.bytes[:0]; len(m.keys) == 1 {
+		width := m.keys[0].Width
+		s.bytes = column.Resize(s.bytes, len(order)*width+8)[:len(order)*width]
+		m.keys[0].Put(s.bytes[:len(s.bytes)+8], width, s.keys[0], 0)
+	} else {
+		for _, key := range s.keys[0] {
+			s.bytes = m.appendKey(s.bytes, key)
+		}
 	}
 	return measure.AppendTopN(dst, m.Type.Precision, s.weights, s.bytes), nil
 }

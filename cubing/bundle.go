@@ -90,6 +90,8 @@ func (e *Engine) stageKeys(w *worker, s *scanner, keys []*column.Vector, n int) 
 	}
 }
 
+// stageCodes would run out of registers inside its caller.
+//
 //go:noinline
 func stageCodes(plane []uint64, codes []int32, used []bool) {
 	for row, code := range codes[:len(plane)] {

@@ -16,7 +16,8 @@ type grid struct {
 	empty    []uint64 // A cell without rows: each measure's state in turn.
 	starts   []int    // Where each measure starts in a cell, and where the last ends.
 	rowCount int      // The measure that tells whether a cell has rows.
-	room     float64  // In cells; 0 once the keys have outgrown that.
+	room     float64  // In cells.
+	on       bool     // Until the keys or the sums outgrow it.
 
 	least, most []uint64 // Of each key plane, so far.
 	size        float64  // The number of keys between those.
@@ -33,7 +34,7 @@ const (
 )
 
 func (e *Engine) newGrid() grid {
-	g := grid{rowCount: e.cube.RowCount(), starts: []int{0}}
+	g := grid{on: true, rowCount: e.cube.RowCount(), starts: []int{0}}
 	for _, m := range e.measures {
 		folder, ok := m.(aggregate.Folder)
 		// Changed values are counted row by row.
@@ -49,7 +50,7 @@ func (e *Engine) newGrid() grid {
 
 // take reports whether it has merged the rows. Earlier ones may have to go to keep first.
 func (g *grid) take(rows *block.Block, keep func(*block.Block) error) (bool, error) {
-	if g.room == 0 || rows.Len == 0 || g.least != nil && len(rows.Keys) != len(g.least) {
+	if !g.on || rows.Len == 0 || g.least != nil && len(rows.Keys) != len(g.least) {
 		return false, nil
 	}
 	if g.least == nil || !g.locate(rows) {
@@ -57,7 +58,7 @@ func (g *grid) take(rows *block.Block, keep func(*block.Block) error) (bool, err
 			return false, err
 		}
 		if g.widen(rows); g.size > g.room {
-			g.room = 0
+			g.on = false
 			return false, nil
 		}
 		g.locate(rows)
@@ -65,7 +66,7 @@ func (g *grid) take(rows *block.Block, keep func(*block.Block) error) (bool, err
 	g.rows += int64(rows.Len)
 	for i, m := range g.measures {
 		if !m.Folds(&rows.Columns[i], g.rows) {
-			g.room = 0
+			g.on = false
 			return false, g.drain(keep)
 		}
 	}

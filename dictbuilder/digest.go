@@ -20,25 +20,33 @@ const digestVersion = 8
 
 func newDigest() *blake3.Hasher { return blake3.New(32, nil) }
 
-// identify names a resource after its content. The signature is one that no input of Kylin's can equal.
-func identify(kind string, content []byte) (dict.Entity, dict.Signature) {
+// identify names a resource after its content.
+func identify(kind string, content []byte) dict.Entity {
 	digest := blake3.Sum256(content)
 	id := uuid.NewHash(newDigest(), uuid.Nil, append(digest[:], kind...), digestVersion).String()
-	now := time.Now().UnixMilli()
-	return dict.Entity{UUID: id, LastModified: now, Version: metadata.Version},
-		dict.Signature{Path: "kylin-go:" + id, Size: int64(len(content)), LastModified: now}
+	return dict.Entity{UUID: id, LastModified: time.Now().UnixMilli(), Version: metadata.Version}
 }
 
-// seal returns the signature of a resource that is not named after its body, with a checksum of that.
-func seal(id string, body []byte, at int64) dict.Signature {
-	sum := crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli))
-	return dict.Signature{Path: fmt.Sprintf("kylin-go:%s:%08x", id, sum), Size: int64(len(body)), LastModified: at}
+// signature is one that no input of Kylin's can equal.
+func signature(e dict.Entity, size int64) dict.Signature {
+	return dict.Signature{Path: "kylin-go:" + e.UUID, Size: size, LastModified: e.LastModified}
 }
+
+// seal is the signature of a resource that is not named after its body, and ends with a checksum of that.
+func seal(e dict.Entity, body []byte) dict.Signature {
+	s := signature(e, int64(len(body)))
+	s.Path += fmt.Sprintf(":%08x", crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli)))
+	return s
+}
+
+// snapshotEdition must rise whenever the same rows come to be stored differently, or old snapshots would stay in use.
+const snapshotEdition = 1
 
 // digestRows stands for a table's rows. It reads the vectors' memory as it lies, which takes a twentieth
 // of the time that a snapshot does; so equal rows from another file format may have another digest.
 func digestRows(rows *column.Batch) []byte {
 	digest := newDigest()
+	_, _ = fmt.Fprintln(digest, snapshotEdition)
 	for _, v := range rows.Columns {
 		if _, _ = fmt.Fprintln(digest, v.Type); v.Dict != nil {
 			digestSlice(digest, v.Codes)

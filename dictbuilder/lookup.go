@@ -39,8 +39,8 @@ func (b *Builder) snapshotInHBase(ctx context.Context, need metadata.Snapshot, r
 	}
 	info := dict.ExtSnapshot{Table: need.Table, KeyColumns: namesOf(key), StorageType: "hbase", Rows: int64(rows.Len),
 		Shards: int(max(sourceBytes-1, 0)/(max(shardMB, 1)<<20)) + 1}
-	info.Entity, info.Signature = identify(fmt.Sprint(info), digestRows(rows))
-	info.Signature.Size, info.LastBuildTime = sourceBytes, info.LastModified
+	info.Entity = identify(fmt.Sprint(info), digestRows(rows))
+	info.Signature, info.LastBuildTime = signature(info.Entity, sourceBytes), info.LastModified
 	path := func() string { return "/ext_table_snapshot/" + need.Table + "/" + info.UUID + ".snapshot" }
 
 	switch data, _, err := b.store.Get(ctx, path()); {

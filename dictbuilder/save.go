@@ -51,7 +51,8 @@ func (b *Builder) saveDictionary(ctx context.Context, c *metadata.Column, d *Dic
 	}
 	header := dict.Header{Table: c.Table.Identity(), Column: c.Name, ColumnIndex: c.Index,
 		DataType: c.Type.String(), Class: d.class, Cardinality: d.Len}
-	header.Entity, header.Input = identify(fmt.Sprint(header), body)
+	header.Entity = identify(fmt.Sprint(header), body)
+	header.Input = signature(header.Entity, int64(len(body)))
 	previous := b.previous(func(s *metadata.Segment) string { return b.cube.DictionaryPath(s, c) })
 	return save(ctx, b.store, folderOf(c)+"/"+header.UUID+".dict", previous, header, body, func(old dict.Header) bool {
 		return old.Class == header.Class && old.Cardinality == header.Cardinality && old.DataType == header.DataType

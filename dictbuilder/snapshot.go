@@ -39,10 +39,9 @@ func (b *Builder) Snapshot(ctx context.Context, need metadata.Snapshot, rows *co
 		return "", fault.Invalid("the table has %d bytes, more than %s, %d MB; raise that, keep the snapshot in HBase, or join the table as a FACT",
 			sourceBytes, maxSnapshotKey, limit)
 	}
-	header := dict.SnapshotHeader{Table: need.Table, UseDictionary: true}
-	header.Entity, _ = identify(need.Table, digestRows(rows))
+	header := dict.SnapshotHeader{Table: need.Table, UseDictionary: true, Entity: identify(need.Table, digestRows(rows))}
 	path = "/table_snapshot/" + need.Table + "/" + header.UUID + ".snapshot"
-	if stored, err := b.takeUp(ctx, path, header.UUID); stored || err != nil {
+	if stored, err := b.takeUp(ctx, path); stored || err != nil {
 		return path, err
 	}
 	var reserved int64
@@ -61,17 +60,19 @@ func (b *Builder) Snapshot(ctx context.Context, need metadata.Snapshot, rows *co
 	if err != nil {
 		return "", err
 	}
-	header.Signature, header.LastBuildTime = seal(header.UUID, body, header.LastModified), header.LastModified
+	header.Signature, header.LastBuildTime = seal(header.Entity, body), header.LastModified
 	previous := b.previous(func(s *metadata.Segment) string { return b.cube.SnapshotPath(s, need.Table) })
-	return save(ctx, b.store, path, previous, header, body, func(old dict.SnapshotHeader) bool { return old.UseDictionary })
+	return save(ctx, b.store, path, previous, header, body, func(old dict.SnapshotHeader) bool {
+		return old.UseDictionary && (old.UUID != header.UUID || old.Signature == seal(old.Entity, body))
+	})
 }
 
 // takeUp reports whether a snapshot is stored and whole, as it is on most nights, and then refreshes its timestamp.
-func (b *Builder) takeUp(ctx context.Context, path, id string) (bool, error) {
+func (b *Builder) takeUp(ctx context.Context, path string) (bool, error) {
 	resource, _, err := b.store.Get(ctx, path)
 	if err == nil {
 		header, body, damage := dict.Split[dict.SnapshotHeader](resource)
-		if damage != nil || !header.UseDictionary || header.Signature != seal(id, body, header.Signature.LastModified) {
+		if damage != nil || !header.UseDictionary || header.Signature != seal(header.Entity, body) {
 			return false, nil
 		}
 		err = b.store.Touch(ctx, path, time.Now().UnixMilli())

@@ -3,7 +3,9 @@ package dictbuilder_test
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -58,12 +60,30 @@ func TestStoredSnapshotIsNotMadeAgainUnlessDamaged(t *testing.T) {
 	}
 	s.options.Memory = memory
 	_, want, _ := dict.Split[dict.SnapshotHeader](whole)
-	for _, damaged := range [][]byte{nil, whole[:len(whole)-1], append(bytes.Clone(whole[:len(whole)-1]), whole[len(whole)-1]^1)} {
+	unsealed := bytes.Replace(whole, []byte("kylin-go:"), []byte("kylin-go;"), 1)
+	for _, damaged := range [][]byte{nil, unsealed, whole[:len(whole)-1], append(bytes.Clone(whole[:len(whole)-1]), whole[len(whole)-1]^1)} {
 		s.check(s.store.Put(s.Context(), path, damaged, 1))
 		data, _ := s.get(must(s.snapshot(rows)))
-		if _, body, err := dict.Split[dict.SnapshotHeader](data); !bytes.Equal(body, want) {
+		if _, body, err := dict.Split[dict.SnapshotHeader](data); !bytes.Equal(body, want) || bytes.Equal(data, damaged) {
 			t.Errorf("a snapshot of %d damaged bytes was not mended: %v", len(damaged), err)
 		}
+	}
+}
+
+// If the body changes here, raise snapshotEdition, which changes the name too.
+func TestOneNameMeansOneBody(t *testing.T) {
+	s, seen := newShop(t), sha256.New()
+	for _, v := range []*column.Vector{
+		vector("string", "é", `\N`, ""), vector("bigint", "-5", "10", "9"), vector("decimal(9,2)", "1.50", "0", "-0.01"), vector("double", "1e10", "0.5", "-0"),
+		vector("float", "0.1", "3", "1e-5"), vector("boolean", "true", "false", "true"), vector("date", "2024-02-29", "0001-01-01", "9999-12-31"),
+		vector("timestamp", "2024-02-29 01:02:03.5", "2024-02-29 01:02:03", "1969-12-31 23:59:59.123"),
+	} {
+		data, _ := s.get(must(s.snapshot(&column.Batch{Len: 3, Columns: []*column.Vector{vector("int", "1", "2", "3"), v, v}})))
+		header, body, _ := dict.Split[dict.SnapshotHeader](data)
+		seen.Write(append([]byte(header.UUID), body...))
+	}
+	if got := fmt.Sprintf("%.8x", seen.Sum(nil)); got != "f33d3bbe7c21c517" {
+		t.Errorf("names and bodies have the hash %s", got)
 	}
 }
 

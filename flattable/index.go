@@ -70,13 +70,13 @@ func (n *numbering) fillArray(v *column.Vector, least, greatest int64, numbers [
 func (n *numbering) fillTable(v *column.Vector, numbers []int32) {
 	var room [tagRows]uint64
 	for lo := 0; lo < len(numbers); lo += len(room) {
-		tags, numbers := n.tags(&room, v, lo), numbers[lo:]
-		for from, to := range n.table.Homes(tags, numbers) {
+		keys, numbers := n.tagsOf(&room, v, lo), numbers[lo:]
+		for from, to := range n.table.Homes(keys, numbers) {
 			for i := from; i < to; i++ {
-				number, at := n.table.Seek(tags[i], int(numbers[i]), 0)
-				if number < 0 && tags[i] != 0 {
+				number, at := n.table.Seek(keys[i], int(numbers[i]), 0)
+				if number < 0 && keys[i] != 0 {
 					number, n.count = int32(n.count), n.count+1
-					n.table.Put(tags[i], at, number)
+					n.table.Put(keys[i], at, number)
 				}
 				numbers[i] = number
 			}
@@ -87,19 +87,19 @@ func (n *numbering) fillTable(v *column.Vector, numbers []int32) {
 // tagRows is the number of tags that are made at a time.
 const tagRows = 2048
 
-// tags returns those of a batch of values, from a row on. NULL has 0.
-func (n *numbering) tags(room *[tagRows]uint64, v *column.Vector, from int) []uint64 {
+// tagsOf returns the tags of a batch of values, from a row on. NULL has 0.
+func (n *numbering) tagsOf(room *[tagRows]uint64, v *column.Vector, from int) []uint64 {
 	ints := v.Ints[from:min(from+len(room), len(v.Ints))]
-	tags, least, beyond := room[:len(ints)], n.least, n.span+1
+	keys, least, beyond := room[:len(ints)], n.least, n.span+1
 	for i, x := range ints {
-		tags[i] = min(uint64(x-least), beyond) + 1
+		keys[i] = min(uint64(x-least), beyond) + 1
 	}
-	for i := 0; i < len(tags) && len(v.Nulls) > 0; i++ {
+	for i := 0; i < len(keys) && len(v.Nulls) > 0; i++ {
 		if v.Nulls[from+i] {
-			tags[i] = 0
+			keys[i] = 0
 		}
 	}
-	return tags
+	return keys
 }
 
 // relabel makes find give labels[k] in the place of each number k.
@@ -125,7 +125,7 @@ func (n *numbering) find(v *column.Vector, out []int32) {
 	if n.table != nil {
 		var room [tagRows]uint64
 		for lo := 0; lo < len(out); lo += len(room) {
-			n.table.Find(n.tags(&room, v, lo), out[lo:])
+			n.table.Find(n.tagsOf(&room, v, lo), out[lo:])
 		}
 		return
 	} else if n.set != nil {

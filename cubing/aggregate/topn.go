@@ -165,19 +165,11 @@ func (m *topN) Growth(sample *block.Column, s *Scratch) func(float64) float64 {
 func (m *topN) appendRow(dst []byte, c *block.Column, row int, _ uint64, s *Scratch) ([]byte, error) {
 	keys, weights := list(c, row)
 	order := heaviest(keys, weights, measure.TopNCapacity(m.Type.Precision), s)
-	s.weights, s.keys[0] = column.Resize(s.weights, len(order)), column.Resize(s.keys[0], len(order))
+	s.weights, s.keys[1] = column.Resize(s.weights, len(order)), column.Resize(s.keys[1], len(order))
 	for i, item := range order { // The lightest is stored first.
-		s.weights[len(order)-1-i], s.keys[0][len(order)-1-i] = int64(weights[item]), keys[item]
+		s.weights[len(order)-1-i], s.keys[1][len(order)-1-i] = int64(weights[item]), keys[item]
 	}
-	if s.bytes = s.bytes[:0]; len(m.keys) == 1 {
-		width := m.keys[0].Width
-		s.bytes = column.Resize(s.bytes, len(order)*width+8)[:len(order)*width]
-		m.keys[0].Put(s.bytes[:len(s.bytes)+8], width, s.keys[0], 0)
-	} else {
-		for _, key := range s.keys[0] {
-			s.bytes = m.appendKey(s.bytes, key)
-		}
-	}
+	s.bytes = m.encodeKeys(s.bytes, s.keys[1])
 	return measure.AppendTopN(dst, m.Type.Precision, s.weights, s.bytes), nil
 }
 
@@ -211,6 +203,20 @@ func heaviest(keys, weights []uint64, n int, s *Scratch) []uint32 {
 	}
 	order, _ := s.groups.Members()
 	return order[:min(n, len(order))]
+}
+
+// encodeKeys returns the keys' codes end to end, in the memory of buf.
+func (m *topN) encodeKeys(buf []byte, keys []uint64) []byte {
+	if coder := m.keys[0]; len(m.keys) == 1 {
+		buf = column.Resize(buf, len(keys)*coder.Width+8) // Put writes whole words.
+		coder.Put(buf, coder.Width, keys, 0)
+		return buf[:len(keys)*coder.Width]
+	}
+	buf = buf[:0]
+	for _, key := range keys {
+		buf = m.appendKey(buf, key)
+	}
+	return buf
 }
 
 func (m *topN) appendKey(dst []byte, key uint64) []byte {

@@ -165,6 +165,8 @@ func SnapshotBody(rows *column.Batch, names []string, reserve func(bytes int64) 
 	return body, nil
 }
 
+// putCodes would run out of registers inside its caller.
+//
 //go:noinline
 func putCodes(cells []byte, stride int, codes []int32, ids []uint32, null uint32) {
 	at := 0

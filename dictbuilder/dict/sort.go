@@ -98,6 +98,7 @@ func stringSorter(v *column.Vector) radix.Sorter {
 }
 
 // number reads a string's symbols as digits, two at a time to halve the chain of multiplications.
+// It stands apart to keep its variables in registers.
 //
 //go:noinline
 func number(s []byte, symbol *[256]uint16, base uint64) (n uint64) {

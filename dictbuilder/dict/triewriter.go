@@ -30,7 +30,7 @@ type trieWriter struct {
 // An entry is a node that is yet to be written.
 type entry struct {
 	count       uint32 // The keys at it and below it.
-	from        int32  // Where its label starts in them. Once the levels are sized, its depth.
+	place       int32  // First where its label starts in them; measure then puts its depth here, to save memory.
 	size, flags uint8
 }
 
@@ -60,15 +60,16 @@ func listNodes(lengths, shared []int32) []entry {
 		if top := len(forks) - 1; forks[top].length == f.length {
 			f, forks = forks[top], forks[:top]
 		}
+		// Forks longer than what the key shares with the one before start at this key, and so become nodes.
 		for f.length > above {
 			next := forks[len(forks)-1]
 			from, to := max(next.length, above), f.length
-			for to-from > maxLabel {
+			for to-from > maxLabel { // A long label is a chain of only children, all full but the deepest.
 				cut := to - 1 - (to-from-1)%maxLabel
 				nodes = append(nodes, entry{uint32(f.hi - key), cut, uint8(to - cut), flags | lastBit})
 				to, flags = cut, 0
 			}
-			if next.length < above {
+			if next.length < above { // No later key has the parent's prefix, so the parent is a new fork.
 				flags |= lastBit
 			}
 			nodes, flags = append(nodes, entry{uint32(f.hi - key), from, uint8(to - from), flags}), 0
@@ -98,13 +99,13 @@ func (w *trieWriter) measure() (size int) {
 		w.marks = append(w.marks, mark{key, slices.Clone(levels)})
 		for i := range some {
 			n := &some[i]
-			depth, to, values := depths[n.from], int(n.from)+int(n.size), int(n.flags/valueBit&1)
+			depth, to, values := depths[n.place], int(n.place)+int(n.size), int(n.flags/valueBit&1)
 			if int(depth)+2 > len(levels) {
 				levels = append(levels, level{})
 			}
 			l := &levels[depth]
 			l.nodes, l.payload, key = l.nodes+1, l.payload+int(n.size)+values*idSize, key+values
-			n.from, depths[to], levels[depth+1].from = depth, depth+1, to
+			n.place, depths[to], levels[depth+1].from = depth, depth+1, to
 		}
 	}
 	w.marks = append(w.marks, mark{key, levels})
@@ -154,23 +155,24 @@ func (w *trieWriter) appendBody(dst []byte, size, room int) []byte {
 func (w *trieWriter) put(body []byte, nodes []entry, cursors []cursor, lo, hi int) {
 	// Whole words are moved where the cursor has room. Its later nodes overwrite the excess.
 	const word, short = 8, 16
-	var spare [2*word + short]byte
+	var exact [2 * word]byte
 	data, start, _ := w.texts(lo, hi)
 	linkWidth, label := w.linkWidth, w.linkWidth+w.countWidth+1
 	linkScale, countScale := uint64(1)<<(64-8*linkWidth), uint64(1)<<(56-8*w.countWidth)
 	for _, n := range nodes {
-		c, below := &cursors[n.from], &cursors[n.from+1]
+		depth := n.place
+		c, below := &cursors[depth], &cursors[depth+1]
 		out, text, size, values := body[c.next:c.end], data[start+c.from:], int(n.size), int(n.flags/valueBit&1)
 		link := uint64(below.next) * min(uint64(n.count)-uint64(values), 1)
 		head, rest := uint64(n.flags)<<56|link*linkScale, (uint64(n.count)<<8|uint64(size))*countScale
-		if len(out) >= len(spare) && size <= short && len(text) >= short {
+		if len(out) >= 2*word+short && size <= short && len(text) >= short {
 			binary.BigEndian.PutUint64(out, head)
 			binary.BigEndian.PutUint64(out[linkWidth:], rest)
 			*(*[short]byte)(out[label:]) = [short]byte(text)
 		} else {
-			binary.BigEndian.PutUint64(spare[:], head)
-			binary.BigEndian.PutUint64(spare[linkWidth:], rest)
-			copy(out[copy(out, spare[:label]):], text[:size])
+			binary.BigEndian.PutUint64(exact[:], head)
+			binary.BigEndian.PutUint64(exact[linkWidth:], rest)
+			copy(out[copy(out, exact[:label]):], text[:size])
 		}
 		if c.next += label + size; w.ids != nil && values > 0 {
 			binary.BigEndian.PutUint32(body[c.next:], w.ids[lo])

@@ -45,7 +45,7 @@ func (m *Memo) Map(v *Vector, out []int32, f func(flat *Vector, out []int32)) []
 	return out
 }
 
-// recall reports whether all results were known.
+// recall reports whether all results were known. It stands apart to keep its variables in registers.
 //
 //go:noinline
 func recall(out, results, codes []int32) bool {

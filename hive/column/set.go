@@ -87,16 +87,16 @@ func (s *Set) AddHashed(v *Vector, rows, numbers []int32) {
 }
 
 func (s *Set) probeSome(v *Vector, rows, out []int32, add bool) {
-	var tagRoom [probeRows]uint64
+	var hashRoom [probeRows]uint64
 	var numberRoom [probeRows]int32
-	tags, numbers := tagRoom[:len(rows)], numberRoom[:len(rows)]
+	hashes, numbers := hashRoom[:len(rows)], numberRoom[:len(rows)]
 	for i, row := range rows {
-		tags[i] = uint64(max(uint32(out[row]), 1))
+		hashes[i] = uint64(max(uint32(out[row]), 1))
 	}
 	if add {
 		s.grow(len(rows))
 	}
-	if s.table.Find(tags, numbers); s.table.Large() {
+	if s.table.Find(hashes, numbers); s.table.Large() {
 		Prefetch(&s.values, numbers)
 	}
 	own, text := &s.values, v.Type.IsBytes()
@@ -106,7 +106,7 @@ func (s *Set) probeSome(v *Vector, rows, out []int32, add bool) {
 		case n < 0 && !add, n >= 0 && (simple && v.Ints[row] == own.Ints[n] || text && bytes.Equal(v.Bytes(int(row)), own.Bytes(int(n)))):
 			out[row] = n
 		default:
-			out[row] = s.seek(v, int(row), tags[i], add)
+			out[row] = s.seek(v, int(row), hashes[i], add)
 		}
 	}
 }

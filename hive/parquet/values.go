@@ -9,7 +9,6 @@ import (
 	"unsafe"
 
 	"github.com/google/uuid"
-
 	"golang.org/x/sys/cpu"
 
 	"kylin-go/hive/column"

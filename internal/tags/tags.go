@@ -71,7 +71,7 @@ func (b *bucket) match(key uint64) uint64 {
 // Seek returns the number of a tag's entry, having passed over skip of them, or else -1 and the place for a new one.
 func (t *Table) Seek(tag uint64, home, skip int) (number int32, place int) {
 	for try, shift := 0, t.shift&63; ; try++ {
-		at := home ^ try&1 + try&^1 // The first two share a cache line.
+		at := (home ^ (try & 1)) + (try &^ 1) // The first two share a cache line.
 		if at >= len(t.buckets) {
 			at -= len(t.buckets)
 		}

@@ -24,12 +24,12 @@ import (
 )
 
 type options struct {
-	names, keep, binary, duckdb                    string
-	scale                                          float64
-	seed                                           uint64
-	runs                                           int
-	settings                                       []string
-	shuffled, check, oneCore, kylin, prepare, json bool
+	names, keep, binary, duckdb                           string
+	scale                                                 float64
+	seed                                                  uint64
+	runs                                                  int
+	settings                                              []string
+	shuffled, check, oneCore, again, kylin, prepare, json bool
 
 	root string // the project's folder
 }
@@ -52,6 +52,7 @@ func parseFlags(args []string) *options {
 	flags.IntVar(&o.runs, "runs", 3, "builds by each program; the fastest counts, and the most memory")
 	flags.BoolVar(&o.check, "check", true, "compare every row")
 	flags.BoolVar(&o.oneCore, "one-core", false, "also time kylin-go on one core")
+	flags.BoolVar(&o.again, "again", false, "time a refresh, which like most nights finds its snapshots and dictionaries stored")
 	flags.BoolVar(&o.kylin, "kylin", false, "also time real Kylin once, through test/oracle (minutes)")
 	flags.StringVar(&o.keep, "keep", "", "keep each shape's home in this `folder`, and reuse its data")
 	flags.BoolVar(&o.prepare, "prepare", false, "with -keep: only make the homes, with cubes not yet built, and print their build commands")

@@ -74,12 +74,19 @@ func (r *run) buildArgs() []string {
 	return args
 }
 
-// build times a first build of the cube.
+// build times a first build of the cube, or else the one after it.
 func (r *run) build(ctx context.Context, into *cost.Cost, env ...string) error {
 	if err := r.reset(ctx); err != nil {
 		return err
 	}
-	cmd := r.kylinGo(ctx, r.buildArgs()...)
+	args := r.buildArgs()
+	if r.again {
+		if _, _, err := cost.Of(r.kylinGo(ctx, args...)); err != nil {
+			return err
+		}
+		args = append(args, "--refresh")
+	}
+	cmd := r.kylinGo(ctx, args...)
 	cmd.Env = append(cmd.Environ(), env...)
 	_, c, err := cost.Of(cmd)
 	into.Keep(c)

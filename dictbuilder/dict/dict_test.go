@@ -380,3 +380,38 @@ func TestATrieIsTheSameOnAnyNumberOfCores(t *testing.T) {
 		t.Errorf("%d of %d values: %v", row, sorted.Len(), err)
 	}
 }
+
+func TestCellsSortAsTheirTexts(t *testing.T) {
+	for seed := range uint64(200) {
+		r := rand.New(rand.NewPCG(seed, 6))
+		var columns []*column.Vector
+		var want []string
+		for range 1 + r.IntN(4) {
+			v := vector([]string{"bigint", "bigint", "string"}[r.IntN(3)])
+			digits, odd := 1+r.IntN(18), r.IntN(3) == 0
+			for range r.IntN(300) {
+				power := int64(math.Pow10(r.IntN(digits + 1)))
+				text := fmt.Sprint([]int64{r.Int64N(power), power, power - 1}[r.IntN(3)])
+				if odd && r.IntN(4) == 0 {
+					text = "-1" + text[1:]
+				} else if v.Type.IsBytes() {
+					text = []string{"", "0", "/", ":", "a"}[r.IntN(5)] + text[:r.IntN(len(text)+1)]
+				}
+				v.Parse([]byte(text))
+				want = append(want, text)
+			}
+			columns = append(columns, v)
+		}
+		texts, ids := sortCells(columns)
+		if slices.Sort(want); !slices.Equal(textsOf(texts), slices.Compact(want)) {
+			t.Fatalf("seed %d: the texts are %q", seed, textsOf(texts))
+		}
+		for c, v := range columns {
+			for i := range v.Len() {
+				if got := texts.Text(int(ids[c][i])); got != v.Text(i) {
+					t.Fatalf("seed %d: %q has the id of %q", seed, v.Text(i), got)
+				}
+			}
+		}
+	}
+}

@@ -129,9 +129,9 @@ func SnapshotBody(rows *column.Batch, names []string, reserve func(bytes int64) 
 	codes, distinct := make([][]int32, n), make([]*column.Vector, n)
 	parallel.Chunks(n, 1, func(c, _ int) { distinct[c], codes[c] = withFewRepeats(rows.Columns[c]) })
 	const perValue = 64 // Its place in the sort and in the trie, and a number's text.
-	first, memory := make([]int, n+1), 8*rows.Len*n
+	memory := 8 * rows.Len * n
 	for c, v := range distinct {
-		first[c+1], memory = first[c]+v.Len(), memory+perValue*v.Len()+2*len(v.Data)
+		memory += perValue*v.Len() + 2*len(v.Data)
 		for i := range v.Ends {
 			if s := v.Bytes(i); len(s) > maxValueBytes {
 				return nil, fault.Invalid("column %s: the value %.40q... has %d bytes, and a snapshot holds at most %d", names[c], s, len(s), maxValueBytes)
@@ -143,7 +143,7 @@ func SnapshotBody(rows *column.Batch, names []string, reserve func(bytes int64) 
 			return nil, err
 		}
 	}
-	texts, ids := SortText(joinTexts(AppendCell, distinct...))
+	texts, ids := sortCells(distinct)
 	body := appendTrie(appendInt32(nil, rows.Len, n), newKeys(texts), stringConverter, 4*rows.Len*n+headerRoom)
 	if err := checkBodySize(body); err != nil {
 		return nil, err
@@ -153,7 +153,7 @@ func SnapshotBody(rows *column.Batch, names []string, reserve func(bytes int64) 
 	parallel.Chunks(rows.Len, column.BatchRows, func(lo, hi int) {
 		cells := body[start+4*lo*n : start+4*hi*n]
 		for c, codes := range codes {
-			if ids := ids[first[c]:first[c+1]]; codes != nil {
+			if ids := ids[c]; codes != nil {
 				putCodes(cells[4*c:], 4*n, codes[lo:hi], ids, null)
 			} else {
 				for i, id := range ids[lo:hi] {

@@ -52,8 +52,10 @@ func SortText(values *column.Vector) (texts *column.Vector, positions []uint32) 
 	return s.ordered(), s.IDs
 }
 
-func rank(values *column.Vector) *Sorted {
-	rows := sortRows(values)
+func rank(values *column.Vector) *Sorted { return rankRows(values, sortRows(values)) }
+
+// rankRows is given the rows in order, with repeats marked.
+func rankRows(values *column.Vector, rows []uint32) *Sorted {
 	s := &Sorted{IDs: make([]uint32, len(rows)), values: values, rows: rows[:0]}
 	for _, row := range rows {
 		if row&radix.Repeat == 0 {

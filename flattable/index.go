@@ -70,17 +70,7 @@ func (n *numbering) fillArray(v *column.Vector, least, greatest int64, numbers [
 func (n *numbering) fillTable(v *column.Vector, numbers []int32) {
 	var room [tagRows]uint64
 	for lo := 0; lo < len(numbers); lo += len(room) {
-		keys, numbers := n.tagsOf(&room, v, lo), numbers[lo:]
-		for from, to := range n.table.Homes(keys, numbers) {
-			for i := from; i < to; i++ {
-				number, at := n.table.Seek(keys[i], int(numbers[i]), 0)
-				if number < 0 && keys[i] != 0 {
-					number, n.count = int32(n.count), n.count+1
-					n.table.Put(keys[i], at, number)
-				}
-				numbers[i] = number
-			}
-		}
+		n.count = n.table.Number(n.tagsOf(&room, v, lo), numbers[lo:], n.count)
 	}
 }
 

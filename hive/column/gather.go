@@ -92,9 +92,9 @@ func (v *Vector) gatherBytes(src *Vector, rows []int32) {
 // Prefetch brings a few hundred values of a flat vector into the cache. Rows may be negative.
 func Prefetch[Row int32 | uint32](v *Vector, rows []Row) {
 	var room [probeRows]uint32
-	for some := range slices.Chunk(rows, len(room)) {
+	for lo := 0; lo < len(rows); lo += len(room) {
 		n := 0
-		for _, row := range some {
+		for _, row := range rows[lo:min(lo+len(room), len(rows))] {
 			room[n] = uint32(row)
 			n += int(^uint32(row) >> 31)
 		}

@@ -5,7 +5,6 @@
 package prefetch
 
 import (
-	"iter"
 	"unsafe"
 )
 
@@ -25,19 +24,16 @@ func Beside[T any, P Place](s []T, places []P, distance int) {
 	}
 }
 
-// Stretches cuts places into short ranges, and keeps asking for elements a little ahead of the one that it yields.
-// The work on one range then overlaps the misses of the next. An element reaches that far beyond its place.
-func Stretches[T any, P Place](s []T, places []P, reach int) iter.Seq2[int, int] {
+// Stretch is for working through places a short stretch at a time. It returns the end of the one that starts at lo,
+// and asks for elements a little beyond, so that the work overlaps their misses. An element reaches that far past its place.
+func Stretch[T any, P Place](s []T, places []P, lo, reach int) (hi int) {
 	const step, lead = 64, 128
-	return func(yield func(lo, hi int) bool) {
-		for lo, asked := 0, 0; lo < len(places); lo += step {
-			next := places[asked:min(lo+step+lead, len(places))]
-			if At(s, next); reach != 0 {
-				Beside(s, next, reach)
-			}
-			if asked += len(next); !yield(lo, min(lo+step, len(places))) {
-				return
-			}
-		}
+	next := places[:min(lo+step+lead, len(places))]
+	if lo > 0 {
+		next = next[min(lo+lead, len(next)):]
 	}
+	if At(s, next); reach != 0 {
+		Beside(s, next, reach)
+	}
+	return min(lo+step, len(places))
 }

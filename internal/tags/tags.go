@@ -6,7 +6,6 @@
 package tags
 
 import (
-	"iter"
 	"math"
 	"math/bits"
 	"math/rand/v2"
@@ -49,12 +48,6 @@ func home(tag, seed uint64, buckets int) int {
 // Home is the place where the search for a tag starts.
 func (t *Table) Home(tag uint64) int { return home(tag, seed, len(t.buckets)) }
 
-// Homes fills out with the Home of each tag, and yields the ranges of them that are in the cache by then.
-func (t *Table) Homes(tags []uint64, out []int32) iter.Seq2[int, int] {
-	t.homes(tags, out)
-	return prefetch.Stretches(t.buckets, out[:len(tags)], 0)
-}
-
 func (t *Table) homes(tags []uint64, out []int32) {
 	out = out[:len(tags)]
 	seed, buckets := seed, len(t.buckets)
@@ -94,7 +87,9 @@ func (t *Table) Put(tag uint64, at int, number int32) {
 
 // Find fills out with the number of each tag's first entry, or -1.
 func (t *Table) Find(tags []uint64, out []int32) {
-	for lo, hi := range t.Homes(tags, out) {
+	t.homes(tags, out)
+	for lo, hi := 0, 0; lo < len(tags); lo = hi {
+		hi = prefetch.Stretch(t.buckets, out[:len(tags)], lo, 0)
 		for i := t.findAtHome(tags[:hi], out, lo); i < hi; i = t.findAtHome(tags[:hi], out, i+1) {
 			out[i], _ = t.Seek(tags[i], int(out[i]), 0)
 		}
@@ -117,6 +112,24 @@ func (t *Table) findAtHome(tags []uint64, out []int32, i int) int {
 		out[i] = int32(m) - 1
 	}
 	return i
+}
+
+// Number fills out with the number of each tag. A new tag gets the next after count, and the tag 0 gets -1.
+// It returns the new count.
+func (t *Table) Number(tags []uint64, out []int32, count int) int {
+	t.homes(tags, out)
+	for lo, hi := 0, 0; lo < len(tags); lo = hi {
+		hi = prefetch.Stretch(t.buckets, out[:len(tags)], lo, 0)
+		for i := lo; i < hi; i++ {
+			number, at := t.Seek(tags[i], int(out[i]), 0)
+			if number < 0 && tags[i] != 0 {
+				number, count = int32(count), count+1
+				t.Put(tags[i], at, number)
+			}
+			out[i] = number
+		}
+	}
+	return count
 }
 
 // Grow makes room for that many entries in all.

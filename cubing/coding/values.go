@@ -129,19 +129,21 @@ func (s *valueSet) drain() (values *column.Vector, places []int32) {
 	values = column.New(head.Type)
 	values.Grow(rows, bytes)
 	values.AppendAll(head)
-	places = make([]int32, head.Len()+longest<<shardBits)
-	for number := range places {
-		if places[number] = int32(number); number >= head.Len() {
-			places[number] = -1
-		}
-	}
+	var starts, ends [shards]int32
 	for shard := range s.tail {
 		if set := s.tail[shard].set; set != nil {
-			for n := range set.Values().Len() {
-				places[head.Len()+shard+n<<shardBits] = int32(values.Len() + n)
-			}
+			starts[shard] = int32(values.Len())
 			values.AppendAll(set.Values())
-			s.tail[shard].set = nil
+			ends[shard], s.tail[shard].set = int32(values.Len()), nil
+		}
+	}
+	places = make([]int32, head.Len()+longest<<shardBits)
+	for number := range head.Len() {
+		places[number] = int32(number)
+	}
+	for i, later := 0, places[head.Len():]; i < len(later); i++ {
+		if later[i] = starts[i%shards] + int32(i/shards); later[i] >= ends[i%shards] {
+			later[i] = -1
 		}
 	}
 	s.size.Store(values.Size() + 4*int64(len(places)))

@@ -54,19 +54,21 @@ func numberSorter(v *column.Vector) radix.Sorter {
 // stringSorter skips the prefix that all strings share, and numbers the bytes in use from 1,
 // leaving 0 for a string's end. Most columns use few, so a key holds 12 to 18 characters, not 8.
 func stringSorter(v *column.Vector) radix.Sorter {
-	skip := len(v.Data)
-	for i := 0; i < v.Len() && skip > 0; i++ {
-		skip = min(skip, javaio.CommonPrefix(v.Bytes(0), v.Bytes(i)))
-	}
 	var symbol [256]uint16
 	var mu sync.Mutex
-	parallel.Chunks(len(v.Data), 16*parallelRows, func(lo, hi int) {
+	skip := len(v.Data)
+	parallel.Chunks(v.Len(), parallelRows, func(lo, hi int) {
 		var seen [256]uint8
-		for _, c := range v.Data[lo:hi] {
+		for _, c := range v.Data[v.Ends[lo]-len(v.Bytes(lo)) : v.Ends[hi-1]] {
 			seen[c] = 1
+		}
+		prefix := v.Bytes(0)
+		for i := lo; i < hi && len(prefix) > 0; i++ {
+			prefix = prefix[:javaio.CommonPrefix(prefix, v.Bytes(i))]
 		}
 		mu.Lock()
 		defer mu.Unlock()
+		skip = min(skip, len(prefix))
 		for c, present := range seen {
 			symbol[c] |= uint16(present)
 		}

@@ -76,8 +76,8 @@ func (g *grid) take(rows *block.Block, keep func(*block.Block) error) (bool, err
 		}
 		g.cells = slices.Repeat(g.empty, int(g.size))
 	}
-	for lo, hi := 0, 0; lo < rows.Len; lo = hi {
-		hi = prefetch.Stretch(g.cells, g.places, lo, len(g.empty)-1)
+	for lo := 0; lo < rows.Len; lo += prefetch.Step {
+		hi := prefetch.Stretch(g.cells, g.places, lo, len(g.empty)-1)
 		for i, m := range g.measures {
 			m.Fold(g.cells[g.starts[i]:], &rows.Columns[i], lo, g.places[lo:hi])
 		}

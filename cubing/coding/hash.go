@@ -91,8 +91,8 @@ func (c *Coder) AddHashes(sums, words []uint64, shift uint, h *Hasher) {
 			for i, word := range words {
 				h.ranks[i] = uint32(word >> shift & mask)
 			}
-			for lo, hi := 0, 0; lo < len(words); lo = hi {
-				hi = prefetch.Stretch(table, h.ranks, lo, 0)
+			for lo := 0; lo < len(words); lo += prefetch.Step {
+				hi := prefetch.Stretch(table, h.ranks, lo, 0)
 				for i := lo; i < hi; i++ {
 					sums[i] += table[h.ranks[i]]
 				}

@@ -24,16 +24,19 @@ func Beside[T any, P Place](s []T, places []P, distance int) {
 	}
 }
 
+// Step is the length of a stretch.
+const Step = 64
+
 // Stretch is for working through places a short stretch at a time. It returns the end of the one that starts at lo,
 // and asks for elements a little beyond, so that the work overlaps their misses. An element reaches that far past its place.
 func Stretch[T any, P Place](s []T, places []P, lo, reach int) (hi int) {
-	const step, lead = 64, 128
-	next := places[:min(lo+step+lead, len(places))]
+	const lead = 2 * Step
+	next := places[:min(lo+Step+lead, len(places))]
 	if lo > 0 {
 		next = next[min(lo+lead, len(next)):]
 	}
 	if At(s, next); reach != 0 {
 		Beside(s, next, reach)
 	}
-	return min(lo+step, len(places))
+	return min(lo+Step, len(places))
 }

@@ -88,8 +88,8 @@ func (t *Table) Put(tag uint64, at int, number int32) {
 // Find fills out with the number of each tag's first entry, or -1.
 func (t *Table) Find(tags []uint64, out []int32) {
 	t.homes(tags, out)
-	for lo, hi := 0, 0; lo < len(tags); lo = hi {
-		hi = prefetch.Stretch(t.buckets, out[:len(tags)], lo, 0)
+	for lo := 0; lo < len(tags); lo += prefetch.Step {
+		hi := prefetch.Stretch(t.buckets, out[:len(tags)], lo, 0)
 		for i := t.findAtHome(tags[:hi], out, lo); i < hi; i = t.findAtHome(tags[:hi], out, i+1) {
 			out[i], _ = t.Seek(tags[i], int(out[i]), 0)
 		}
@@ -118,8 +118,8 @@ func (t *Table) findAtHome(tags []uint64, out []int32, i int) int {
 // It returns the new count.
 func (t *Table) Number(tags []uint64, out []int32, count int) int {
 	t.homes(tags, out)
-	for lo, hi := 0, 0; lo < len(tags); lo = hi {
-		hi = prefetch.Stretch(t.buckets, out[:len(tags)], lo, 0)
+	for lo := 0; lo < len(tags); lo += prefetch.Step {
+		hi := prefetch.Stretch(t.buckets, out[:len(tags)], lo, 0)
 		for i := lo; i < hi; i++ {
 			number, at := t.Seek(tags[i], int(out[i]), 0)
 			if number < 0 && tags[i] != 0 {

@@ -140,9 +140,10 @@ func (e *Engine) noteStaged(ctx context.Context, w *worker, g *grid) error {
 	if e.options.SurveyOnly {
 		return cmp.Or(e.checkValueMemory(), context.Cause(ctx))
 	}
-	taken, err := g.take(&w.in, e.keeper(w))
+	keep := e.keeper(w)
+	taken, err := g.take(&w.in, keep)
 	if err == nil && !taken {
-		err = e.keeper(w)(&w.in)
+		err = keep(&w.in)
 	}
 	return cmp.Or(err, context.Cause(ctx))
 }

@@ -63,8 +63,12 @@ func (b *Builder) Snapshot(ctx context.Context, need metadata.Snapshot, rows *co
 	header.Signature, header.LastBuildTime = seal(header.Entity, body), header.LastModified
 	previous := b.previous(func(s *metadata.Segment) string { return b.cube.SnapshotPath(s, need.Table) })
 	return save(ctx, b.store, path, previous, header, body, func(old dict.SnapshotHeader) bool {
-		return old.UseDictionary && (old.UUID != header.UUID || old.Signature == seal(old.Entity, body))
+		return isWhole(old, body) || old.UseDictionary && old.UUID != header.UUID // Kylin's have no seal.
 	})
+}
+
+func isWhole(header dict.SnapshotHeader, body []byte) bool {
+	return header.UseDictionary && header.Signature == seal(header.Entity, body)
 }
 
 // takeUp reports whether a snapshot is stored and whole, as it is on most nights, and then refreshes its timestamp.
@@ -72,7 +76,7 @@ func (b *Builder) takeUp(ctx context.Context, path string) (bool, error) {
 	resource, _, err := b.store.Get(ctx, path)
 	if err == nil {
 		header, body, damage := dict.Split[dict.SnapshotHeader](resource)
-		if damage != nil || !header.UseDictionary || header.Signature != seal(header.Entity, body) {
+		if damage != nil || !isWhole(header, body) {
 			return false, nil
 		}
 		err = b.store.Touch(ctx, path, time.Now().UnixMilli())

@@ -58,21 +58,20 @@ func (m *exactSum) Stage(dst *block.Column, rows *column.Batch, s *Stager) {
 
 func (m *exactSum) stage(dst *block.Column, v *column.Vector) {
 	lows := dst.Extend(0, len(v.Ints))
-	var low, high uint64
-	for i, x := range v.Ints[:len(lows)] {
-		lows[i], low = uint64(x), low|uint64(x^x>>63)
+	for i, x := range v.Ints {
+		lows[i] = uint64(x)
 	}
-	if len(v.Nulls) > 0 { // A NULL may have any value.
-		low = 0
-		for i, null := range v.Nulls {
-			if null {
-				lows[i] = 0
-			}
-			low |= lows[i] ^ uint64(int64(lows[i])>>63)
+	for i, null := range v.Nulls {
+		if null {
+			lows[i] = 0
 		}
 	}
-	if len(v.Wide) > 0 {
-		low = 0
+	var low, high uint64
+	if len(v.Wide) == 0 {
+		for _, x := range lows {
+			low |= x ^ uint64(int64(x)>>63)
+		}
+	} else {
 		highs := dst.Extend(1, len(lows))
 		for i, x := range v.Wide {
 			if v.IsNull(i) {

@@ -36,7 +36,7 @@ func sortCells(columns []*column.Vector) (texts *column.Vector, ids [][]uint32) 
 			numbers.Ints = append(numbers.Ints, v.Ints...)
 		}
 	}
-	sorted := rankRows(numbers, sortAsText(numbers.Ints))
+	sorted := rankBy(numbers, digitSorter(numbers.Ints))
 	words, wordIDs := SortText(joinTexts(AppendCell, others...))
 	texts, numberPlaces, wordPlaces := merge(sorted.ordered().Ints, words)
 	numberIDs := gather(numberPlaces, sorted.IDs)
@@ -51,22 +51,18 @@ func sortCells(columns []*column.Vector) (texts *column.Vector, ids [][]uint32) 
 	return texts, ids
 }
 
-// sortAsText returns the rows of numbers in the order of their digits, with repeats marked.
-func sortAsText(numbers []int64) []uint32 {
-	rows := make([]uint32, len(numbers))
-	for i := range rows {
-		rows[i] = uint32(i)
+// digitSorter orders numbers as their texts.
+func digitSorter(numbers []int64) radix.Sorter {
+	return radix.Sorter{
+		Load: func(keys []uint64, rows []uint32, _ int) {
+			for i, row := range rows {
+				x := uint64(numbers[row])
+				n := digits(x)
+				keys[i] = x*tens[maxDigits-n]<<5 | uint64(n)
+			}
+		},
+		More: func(uint64, int) bool { return false },
 	}
-	s := radix.Sorter{Parallel: true, More: func(uint64, int) bool { return false }}
-	s.Load = func(keys []uint64, rows []uint32, _ int) {
-		for i, row := range rows {
-			x := uint64(numbers[row])
-			n := digits(x)
-			keys[i] = x*tens[maxDigits-n]<<5 | uint64(n)
-		}
-	}
-	s.Sort(rows)
-	return rows
 }
 
 // digits is 0 for 0.

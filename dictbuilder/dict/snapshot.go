@@ -172,7 +172,7 @@ func putCodes(cells []byte, stride int, codes []int32, ids []uint32, null uint32
 	at := 0
 	for _, code := range codes {
 		id := null
-		if uint(code) < uint(len(ids)) {
+		if code >= 0 {
 			id = ids[code]
 		}
 		binary.BigEndian.PutUint32(cells[at:at+4:at+4], id)

@@ -14,19 +14,12 @@ import (
 // parallelRows is the least work that is shared out.
 const parallelRows = 1 << 15
 
-// sortRows returns the rows of a flat vector of strings or numbers in ascending order, with repeats marked.
-func sortRows(v *column.Vector) []uint32 {
-	rows := make([]uint32, v.Len())
-	for i := range rows {
-		rows[i] = uint32(i)
-	}
-	s := numberSorter(v)
+// sorterOf orders a flat vector of strings or numbers by value.
+func sorterOf(v *column.Vector) radix.Sorter {
 	if v.Type.IsBytes() {
-		s = stringSorter(v)
+		return stringSorter(v)
 	}
-	s.Parallel = true
-	s.Sort(rows)
-	return rows
+	return numberSorter(v)
 }
 
 func numberSorter(v *column.Vector) radix.Sorter {

@@ -52,10 +52,15 @@ func SortText(values *column.Vector) (texts *column.Vector, positions []uint32) 
 	return s.ordered(), s.IDs
 }
 
-func rank(values *column.Vector) *Sorted { return rankRows(values, sortRows(values)) }
+func rank(values *column.Vector) *Sorted { return rankBy(values, sorterOf(values)) }
 
-// rankRows is given the rows in order, with repeats marked.
-func rankRows(values *column.Vector, rows []uint32) *Sorted {
+func rankBy(values *column.Vector, sorter radix.Sorter) *Sorted {
+	rows := make([]uint32, values.Len())
+	for i := range rows {
+		rows[i] = uint32(i)
+	}
+	sorter.Parallel = true
+	sorter.Sort(rows)
 	s := &Sorted{IDs: make([]uint32, len(rows)), values: values, rows: rows[:0]}
 	for _, row := range rows {
 		if row&radix.Repeat == 0 {

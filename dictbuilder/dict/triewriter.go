@@ -24,6 +24,7 @@ type trieWriter struct {
 	ids                   []uint32 // Only for a slice.
 	nodes                 []entry
 	marks                 []mark // Before each run of parallelRows nodes, and after the last.
+	longest               int32
 	linkWidth, countWidth int
 }
 
@@ -69,15 +70,13 @@ func listNodes(lengths, shared []int32) []entry {
 				nodes = append(nodes, entry{uint32(f.hi - key), cut, uint8(to - cut), flags | lastBit})
 				to, flags = cut, 0
 			}
+			count := uint32(f.hi - key)
 			if next.length < above { // No later key has the parent's prefix, so the parent is a new fork.
-				flags |= lastBit
-			}
-			nodes, flags = append(nodes, entry{uint32(f.hi - key), from, uint8(to - from), flags}), 0
-			if next.length < above {
-				f.length = above
+				f.length, flags = above, flags|lastBit
 			} else {
 				f, forks = next, forks[:len(forks)-1]
 			}
+			nodes, flags = append(nodes, entry{count, from, uint8(to - from), flags}), 0
 		}
 		forks = append(forks, f)
 	}
@@ -93,8 +92,11 @@ func listNodes(lengths, shared []int32) []entry {
 // measure sizes the levels and the links, and returns the size of the body.
 func (w *trieWriter) measure() (size int) {
 	w.nodes = listNodes(w.lengths, w.shared)
+	for _, length := range w.lengths {
+		w.longest = max(w.longest, length)
+	}
 	levels, key, idSize := make([]level, 2), 0, min(len(w.ids), 1)*idWidth
-	depths := make([]int32, w.longest()+1) // Of the children of the latest node that ends there.
+	depths := make([]int32, w.longest+1) // Of the children of the latest node that ends there.
 	for some := range slices.Chunk(w.nodes, parallelRows) {
 		w.marks = append(w.marks, mark{key, slices.Clone(levels)})
 		for i := range some {
@@ -118,13 +120,6 @@ func (w *trieWriter) measure() (size int) {
 			return size
 		}
 	}
-}
-
-func (w *trieWriter) longest() (longest int32) {
-	for _, length := range w.lengths {
-		longest = max(longest, length)
-	}
-	return longest
 }
 
 func (w *trieWriter) sizeOf(l level) int { return l.payload + l.nodes*(w.linkWidth+w.countWidth+1) }
@@ -189,6 +184,6 @@ func appendTrie(dst []byte, k keys, converter string, room int) []byte {
 	size := w.measure()
 	dst = binary.BigEndian.AppendUint16(append(dst, trieMagic...), uint16(22+len(converter)))
 	dst = append(appendInt32(dst, size), byte(w.linkWidth), byte(w.countWidth), 0, 0)
-	dst = appendName(binary.BigEndian.AppendUint16(dst, uint16(w.longest())), converter)
+	dst = appendName(binary.BigEndian.AppendUint16(dst, uint16(w.longest)), converter)
 	return w.appendBody(dst, size, room)
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"hash/maphash"
 	"math"
-	"math/bits"
 	"math/rand/v2"
 	"slices"
 
@@ -155,20 +154,15 @@ func (v *Vector) Hash(out []int32) {
 			if math.IsNaN(x) {
 				x = math.NaN()
 			}
-			out[i] = int32(mix(numberSeed, math.Float64bits(x+0)) >> 32)
+			out[i] = int32(tags.Mix(numberSeed, math.Float64bits(x+0)) >> 32)
 		}
 	default:
 		for i, x := range v.Ints {
-			hash := mix(numberSeed, uint64(x))
+			hash := tags.Mix(numberSeed, uint64(x))
 			if len(v.Wide) > 0 && v.Wide[i] != v.narrow(x) {
-				hash = mix(hash, uint64(v.Wide[i]))
+				hash = tags.Mix(hash, uint64(v.Wide[i]))
 			}
 			out[i] = int32(hash >> 32)
 		}
 	}
-}
-
-func mix(hash, x uint64) uint64 {
-	hi, lo := bits.Mul64(x^hash, 0x9e3779b97f4a7c15)
-	return (hi ^ lo) * 0x8bb84b93962eacc9
 }

@@ -40,9 +40,14 @@ func (t *Table) Large() bool { return t.Size() >= 1<<17 }
 
 var seed = rand.Uint64()
 
+// Mix adds a word to a hash, which starts as a random seed. The result's top bits are the best.
+func Mix(hash, word uint64) uint64 {
+	hi, lo := bits.Mul64(word^hash, 0x9e3779b97f4a7c15)
+	return (hi ^ lo) * 0x8bb84b93962eacc9
+}
+
 func home(tag, seed uint64, buckets int) int {
-	hi, lo := bits.Mul64(tag^seed, 0x9e3779b97f4a7c15)
-	return int((hi ^ lo) * 0x8bb84b93962eacc9 >> 32 * uint64(buckets) >> 32)
+	return int(Mix(seed, tag) >> 32 * uint64(buckets) >> 32)
 }
 
 // Home is the place where the search for a tag starts.

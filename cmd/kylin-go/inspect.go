@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"kylin-go/app/build"
@@ -90,7 +90,7 @@ func printVerdicts(w io.Writer, results []verify.Result) {
 	for _, r := range results {
 		fmt.Fprintf(w, "%s  %s", r.Segment, r.Verdict)
 		if r.Verdict == verify.Sound {
-			fmt.Fprintf(w, "  (%d cuboids, %s rows)", r.Cuboids, humanize.Comma(r.Rows))
+			fmt.Fprintf(w, "  (%s, %s)", english.Plural(r.Cuboids, "cuboid", ""), english.Plural(int(r.Rows), "row", ""))
 		}
 		fmt.Fprintln(w)
 		for _, p := range r.Problems[:min(len(r.Problems), mostProblems)] {

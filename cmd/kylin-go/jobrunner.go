@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/magiconair/properties"
 	"github.com/spf13/cobra"
 
@@ -90,8 +90,8 @@ func writeSummary(w io.Writer, r job.Record) {
 		fmt.Fprintf(w, "%s is READY already\n", name)
 		return
 	}
-	figures := fmt.Sprintf("%s source rows, %d cuboids, %s cube rows, %s, in %.2f s",
-		humanize.Comma(r.InputRows), r.Cuboids, humanize.Comma(r.Rows), size(r.Bytes), r.Seconds)
+	figures := fmt.Sprintf("%s, %s, %s, %s, in %.2f s",
+		english.Plural(int(r.InputRows), "source row", ""), english.Plural(r.Cuboids, "cuboid", ""), english.Plural(int(r.Rows), "cube row", ""), size(r.Bytes), r.Seconds)
 	if r.DryRun == nil {
 		fmt.Fprintf(w, "%s is READY: %s\n", name, figures)
 		return

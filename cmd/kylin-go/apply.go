@@ -29,9 +29,9 @@ func newApply(a *app) *cobra.Command {
 		Use:   "apply FILE.yaml",
 		Short: "Create or change a cube from a YAML file",
 		Long: "Loads the tables that the file names, and writes Kylin's project, model and cube. A FILE of - is standard input.\n" +
-			"Applying twice changes nothing. A change that built segments would not survive is shown and refused.\n\n" +
-			"With --rebuild, such a change is built beside the live cube, over the same time, and then takes its place in one step.\n" +
-			"What follows from the stored rows is made from them, and the rest from the source. If it is cut short, run it again.",
+			"Applying twice changes nothing. A change that would invalidate the built segments is shown and refused.\n\n" +
+			"With --rebuild, the changed cube is built alongside the live one, for the same time range, and then replaces it in one step.\n" +
+			"Segments are computed from their stored rows where possible, and otherwise from the source. If interrupted, run it again.",
 		Example: "  kylin-go apply sales.yaml\n  kylin-go apply sales.yaml --rebuild\n  kylin-go apply --schema > cube.schema.json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -47,8 +47,8 @@ func newApply(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "check the file and show what would change, but write nothing")
-	cmd.Flags().BoolVar(&opts.Rebuild, "rebuild", false, "build the segments anew if the change needs that, while the cube goes on answering")
-	cmd.Flags().BoolVar(&opts.Force, "force", false, "rebuild even if the source has lost days")
+	cmd.Flags().BoolVar(&opts.Rebuild, "rebuild", false, "rebuild the segments if the change needs that, while the cube keeps answering queries")
+	cmd.Flags().BoolVar(&opts.Force, "force", false, "with --rebuild, go on even if the source has lost days")
 	cmd.Flags().BoolVar(&opts.NoStatistics, "no-stats", false, "load new tables without counting their rows and values")
 	cmd.Flags().BoolVar(&schema, "schema", false, "print the file format's JSON Schema, for editors")
 	return cmd
@@ -113,7 +113,7 @@ func newExport(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "export CUBE",
 		Short:   "Print a cube as the YAML that apply takes",
-		Long:    "Works for any cube, also one designed in Kylin. What the defaults would give is left out.",
+		Long:    "Print a cube as the YAML that apply takes, even if it was designed in Kylin. Keys that have their default are left out.",
 		Example: "  kylin-go export sales > sales.yaml",
 		RunE: a.onCube(func(_ context.Context, _ *home.Home, cube *metadata.Cube, _ *settings.Settings) error {
 			key, export := "yaml", cubeyaml.Export

@@ -19,18 +19,18 @@ date-time. A cube without a partition column is built whole.
 
 Repeating a build is harmless. A range that is built is skipped if its source is known to be
 unchanged, and otherwise built again. Queries see the old segment until the new one is complete.
-A range that cuts through segments is widened to cover them. A repeat that would lose over half of a
-day's rows is refused. For every night, and for backfills, ` + "`sync`" + ` finds the ranges by itself.`,
+A range that covers only part of a segment is widened to all of it. A rebuild that would lose over half of a
+day's rows is refused. For nightly runs and backfills, ` + "`sync`" + ` finds the ranges by itself.`,
 		Example: `  kylin-go build sales
   kylin-go build sales --from 2024-01-31 --to 2024-02-01 --json
   kylin-go build sales --from 2024-01-01 --to 2024-02-01 --dry-run`,
 	}
 	flags := cmd.Flags()
 	flags.Var(&r.from, "from", "the start of the range (default: where the cube ends)")
-	flags.Var(&r.to, "to", "the end of the range (default: the start of today)")
-	flags.BoolVar(&r.request.Refresh, "refresh", false, "build even if the source is unchanged, and as with --force")
+	flags.Var(&r.to, "to", "the end of the range, exclusive (default: the start of today)")
+	flags.BoolVar(&r.request.Refresh, "refresh", false, "build even if the source is unchanged; implies --force")
 	flags.BoolVar(&r.request.Force, "force", false, "build even if a day loses most of its rows, or the range ends far in the future")
-	flags.BoolVar(&r.request.DryRun, "dry-run", false, "publish nothing, and exit with 3 if the result differs from the segment that is there")
+	flags.BoolVar(&r.request.DryRun, "dry-run", false, "publish nothing, and exit with 3 if the result differs from the stored segment")
 	return r.attach(cmd)
 }
 
@@ -45,7 +45,7 @@ A merge reads their base cuboids, and never the source tables.`,
 	}
 	flags := cmd.Flags()
 	flags.Var(&r.from, "from", "the start of the range")
-	flags.Var(&r.to, "to", "the end of the range, which is not part of it")
+	flags.Var(&r.to, "to", "the end of the range, exclusive")
 	flags.BoolVar(&r.request.Force, "force", false, "merge over gaps and empty segments too")
 	_, _ = cmd.MarkFlagRequired("from"), cmd.MarkFlagRequired("to")
 	return r.attach(cmd)

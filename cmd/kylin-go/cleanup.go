@@ -17,8 +17,8 @@ func newCleanup(a *app) *cobra.Command {
 	var remove bool
 	cmd := &cobra.Command{
 		Use:   "cleanup",
-		Short: "List, or delete, what no segment names any more",
-		Long: `List the tables, job folders, dictionaries, snapshots, statistics and old job records that no segment names.
+		Short: "List, or delete, storage that no segment uses any more",
+		Long: `List the tables, job folders, dictionaries, snapshots, statistics and old job records that no segment uses.
 
 It leaves alone whatever a running build uses, and whatever kylin-go did not make for this metadata.
 What was replaced stays for kylin-go.cleanup.grace, since a query may still be reading it, and a rollback needs it.`,

@@ -37,7 +37,7 @@ func newCube(a *app) *cobra.Command {
 			func(ctx context.Context, h *home.Home, args []string) error {
 				return a.printStatus(args[0], metadata.Ready, lifecycle.Enable(ctx, h, args[0]))
 			}),
-		a.cubeCommand("disable CUBE", "Keep queries from a cube, until it is enabled or built", "sales",
+		a.cubeCommand("disable CUBE", "Stop queries from using a cube, until it is enabled or built", "sales",
 			func(ctx context.Context, h *home.Home, args []string) error {
 				return a.printStatus(args[0], metadata.Disabled, lifecycle.Disable(ctx, h, args[0]))
 			}),
@@ -94,7 +94,7 @@ func (a *app) deletion(use, short, example, what string, remove func(context.Con
 			}
 		})
 	})
-	cmd.Flags().BoolVar(&yes, "yes", false, "delete; without it, only say what would go")
+	cmd.Flags().BoolVar(&yes, "yes", false, "delete; without it, only list what would be deleted")
 	return cmd
 }
 
@@ -209,7 +209,7 @@ func writeSegments(w io.Writer, segments []*metadata.Segment) {
 }
 
 func newCheckJoins(a *app) *cobra.Command {
-	cmd := a.cubeCommand("check-joins CUBE", "Record what the joins did in segments that do not say", "sales", a.checkJoins)
+	cmd := a.cubeCommand("check-joins CUBE", "Add the record of dropped and multiplied rows to segments that lack it", "sales", a.checkJoins)
 	cmd.Long = `Read the source again for each segment that has no record of the rows that its joins dropped or
 multiplied, such as one that Kylin built, and record that. Queries need it to leave a join out.
 

@@ -30,7 +30,7 @@ func newDemo(a *app) *cobra.Command {
 		Use:   "demo [DIR]",
 		Short: "Make a sample warehouse and cube, build it, and query it",
 		Long: `Write three months of made-up orders and a cube's YAML into a new home, build two of the months,
-show the cuboid tree and answer a query. DIR is --home, or else ./demo. It needs no other software.`,
+show the cuboid tree and answer a query. DIR defaults to --home, or else ./demo. It needs no other software.`,
 		Example:    "  kylin-go demo\n  kylin-go demo /tmp/shop",
 		Args:       cobra.MaximumNArgs(1),
 		SuggestFor: []string{"init", "new", "start"},

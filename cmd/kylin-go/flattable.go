@@ -47,8 +47,8 @@ func newFlatTable(a *app) *cobra.Command {
 		}),
 	}
 	cmd.Flags().Var(&from, "from", "the start of the range")
-	cmd.Flags().Var(&to, "to", "its end, which is not included")
-	cmd.Flags().StringVar(&out, "out", "", "a new or empty folder, local or hdfs://")
+	cmd.Flags().Var(&to, "to", "the end of the range, exclusive")
+	cmd.Flags().StringVar(&out, "out", "", "a new or empty `folder`, local or hdfs://")
 	return cmd
 }
 

@@ -122,7 +122,7 @@ Results go to stdout and progress to stderr. Exit codes: 0 done, or already done
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.dir, "home", "", "the `folder` with kylin.properties and the embedded parts (default $KYLIN_GO_HOME, or .)")
+	flags.StringVar(&a.dir, "home", "", "the `folder` with kylin.properties and, without a cluster, the data (default $KYLIN_GO_HOME, or .)")
 	flags.StringArrayVar(&a.sets, "set", nil, "a setting, as `key=value`, that overrides all others; may be repeated")
 	flags.BoolVar(&a.json, "json", false, "print the result as one JSON value")
 	flags.StringVar(&a.logFormat, "log-format", "plain", "the `form` of progress and errors on stderr: plain or json")

@@ -75,6 +75,16 @@ func flagTable(flags *pflag.FlagSet) string {
 	return "| Flag | Meaning |\n|---|---|\n" + rows + "\n"
 }
 
+// ownFlags returns a command's flags, with those of its group but without the global ones.
+func ownFlags(cmd *cobra.Command) *pflag.FlagSet {
+	flags := pflag.NewFlagSet(cmd.Name(), pflag.ContinueOnError)
+	flags.AddFlagSet(cmd.LocalFlags())
+	if group := cmd.Parent(); group.HasParent() {
+		flags.AddFlagSet(group.PersistentFlags())
+	}
+	return flags
+}
+
 func commandsPage() string {
 	root := quietRoot()
 	var page strings.Builder
@@ -92,7 +102,7 @@ func commandsPage() string {
 			about = cmd.Short + "."
 		}
 		sections += fmt.Sprintf("## %s\n\n`%s`\n\n%s\n\n%s```sh\n%s\n```\n\n", name, strings.TrimSuffix(cmd.UseLine(), " [flags]"),
-			about, flagTable(cmd.LocalFlags()), strings.ReplaceAll("\n"+cmd.Example, "\n  ", "\n")[1:])
+			about, flagTable(ownFlags(cmd)), strings.ReplaceAll("\n"+cmd.Example, "\n  ", "\n")[1:])
 	}
 	return page.String() + "\n" + strings.TrimSuffix(sections, "\n")
 }
@@ -120,12 +130,12 @@ Settings keep Kylin's names and precedence. From strongest to weakest:
 3. The home's ´kylin.properties.override´, then its ´kylin.properties´
 4. The default
 
-Settings that open the home's parts or bound the process are not taken from a cube or project.
+A cube or project cannot override the settings that locate services or limit the process, such as ´kylin-go.memory´.
 The files are Java properties in UTF-8, where ´${name}´ is another setting or an environment variable.
 An empty value is unset. Relative paths start at the home. Units of size are powers of 1024.
 
 An unknown key that begins ´kylin-go.´ is an error, and so is a misspelt one on the command line. Kylin's other settings may stay in the file.
 Keys after ´kylin.source.hive.config-override.´ go to Hive, those after ´kylin.engine.mr.config-override.´ to YARN jobs, and those after ´kylin.engine.spark-conf.´ to Spark.
 
-`, "´", "`") + "## Ours\n\n" + header + ours + "\n## Kylin's\n\n" + header + kylins
+`, "´", "`") + "## kylin-go's\n\n" + header + ours + "\n## Kylin's\n\n" + header + kylins
 }

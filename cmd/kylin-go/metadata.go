@@ -19,12 +19,12 @@ import (
 func newMetadata(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "metadata",
-		Short:   "Back up, restore or mend the metadata",
+		Short:   "Back up, restore or repair the metadata",
 		Example: "  kylin-go metadata backup /backups/2024-01-31",
 	}
 	cmd.AddCommand(
 		newMetadataCopy(a, "backup", "Copy the metadata and the global dictionaries to a folder"),
-		newMetadataCopy(a, "restore", "Copy a backup, ours or Kylin's, into the metadata store"),
+		newMetadataCopy(a, "restore", "Copy a backup, kylin-go's or Kylin's, into the metadata store"),
 		newMetadataRemove(a))
 	return cmd
 }

@@ -22,7 +22,7 @@ func newQuery(a *app) *cobra.Command {
 		Use:   "query SQL",
 		Short: "Answer SQL from the cubes",
 		Long: `Answer a query, in Kylin's dialect, from the smallest cuboids that can. FROM names the cube, or source tables.
-What no cube can answer as SQL would is refused, with the cause and the way out. With - for SQL, it is read from stdin.`,
+A query that no cube can answer correctly is refused, with the cause and a remedy. If SQL is -, it is read from stdin.`,
 		Example: `  kylin-go query "select day, sum(price) from sales group by day order by day"
   kylin-go query --format csv - < report.sql > report.csv
   kylin-go query --explain "select count(*) from sales where day = date '2024-01-31'"`,

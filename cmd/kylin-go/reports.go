@@ -47,7 +47,7 @@ Up to about 65,000 source rows the counts are exact. Beyond that they come from 
 	cmd.Flags().Var(&f.to, "to", "plan a segment that ends before this time")
 	cmd.Flags().StringVar(&f.queries, "queries", "", "propose cuboids for the queries in this `file`: SQL with semicolons between, or the log of serve")
 	cmd.Flags().StringVar(&f.budget, "budget", "", "choose the most useful cuboids within this `size`, such as 10GB")
-	cmd.Flags().BoolVar(&f.store, "store", false, "make that choice the cube's, which must have no segments")
+	cmd.Flags().BoolVar(&f.store, "store", false, "save the choice of --budget in the cube, which must have no segments")
 	cmd.Flags().StringVar(&f.page, "html", "", "also write a self-contained web page to this `file`")
 	return cmd
 }

@@ -32,7 +32,7 @@ It can be interrupted and run again, and ` + "`cube rollback`" + ` undoes it as 
 	}
 	flags := cmd.Flags()
 	flags.Var(&r.from, "from", "the start of the range (default: the cube's start)")
-	flags.Var(&r.to, "to", "the end of the range (default: the start of today)")
+	flags.Var(&r.to, "to", "the end of the range, exclusive (default: the start of today)")
 	flags.Var(lengthFlag{&r.request.Step}, "step", "the length of new segments, such as 1h or 7d (default: 1d, or each gap whole if the source is not partitioned by date)")
 	flags.BoolVar(&r.request.Lookups, "lookups", false, "also rebuild the segments that were built before a lookup changed")
 	flags.BoolVar(&r.request.DryRun, "dry-run", false, "only say what it would do, and why")

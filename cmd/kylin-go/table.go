@@ -24,7 +24,7 @@ func newTable(a *app) *cobra.Command {
 		Short:   "Import source tables, and show their columns and cardinalities",
 		Example: "  kylin-go table load 'shop.*'\n  kylin-go table show shop.orders",
 	}
-	project := cmd.PersistentFlags().String("project", "", "the project (default: the one that has the table, or the only one)")
+	project := cmd.PersistentFlags().String("project", "", "the `project` (default: the one that has the table, or the only one)")
 	withReporter := func(run func(context.Context, tables.Reporter, []string) error) func(*cobra.Command, []string) error {
 		return a.inHome(func(ctx context.Context, h *home.Home, args []string) error {
 			store, err := h.Store(ctx)

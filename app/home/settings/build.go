@@ -21,17 +21,17 @@ var (
 	StaleAfter = setting.Duration("kylin-go.job.stale-after", "2m",
 		"How long a build's heartbeat may be silent before another run takes over its range.")
 	KeepJobs = setting.Int("kylin-go.job.keep", "100",
-		"How many job records `cleanup` keeps for each cube, beside those of its segments.", 0)
+		"How many job records `cleanup` keeps for each cube, in addition to those of its current segments.", 0)
 	CleanupGrace = setting.Duration("kylin-go.cleanup.grace", "24h",
-		"How long `cleanup` spares what was replaced, for `cube rollback` and the queries that may still read it.")
+		"How long `cleanup` keeps what was replaced, for `cube rollback` and the queries that may still read it.")
 )
 
 // Cuboid statistics, and the choice of cuboids from them.
 var (
 	SketchPrecision = setting.Int("kylin.job.sampling-hll-precision", "14",
-		"The precision of the sketches in statistics files, which do not record it.", 4)
+		"The precision of the HyperLogLog sketches in statistics files. The files do not record it, so it must be as on Kylin's server.", 4)
 	SizeRatio = setting.Float("kylin.cube.size-estimate-ratio", "0.25",
-		"Scales keys and plain measures in Kylin's estimate of sizes, which `stats` prints.")
+		"Scales keys and plain measures in Kylin's estimate of sizes, which `stats --kylin` prints.")
 	DistinctSizeRatio = setting.Float("kylin.cube.size-estimate-countdistinct-ratio", "0.5", "Scales distinct counts in Kylin's estimate of sizes.")
 	TopNSizeRatio     = setting.Float("kylin.cube.size-estimate-topn-ratio", "0.5", "Scales TOP_N in Kylin's estimate of sizes.")
 

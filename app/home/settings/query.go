@@ -16,11 +16,11 @@ var (
 	ServeJobs = setting.Int("kylin-go.serve.jobs", "2",
 		"How many builds and merges `serve` runs at once. They divide half of `kylin-go.memory`.", 1)
 	ServeQueries = setting.Int("kylin-go.serve.queries", "",
-		"How many queries `serve` runs at once. They divide the other half. Unset: twice the cores.", 1)
+		"How many queries `serve` runs at once. They divide the half of `kylin-go.memory` that jobs do not use. Unset: twice the cores.", 1)
 	ServeTimeout = setting.Duration("kylin-go.serve.timeout", "5m",
-		"How long a call to `serve` may take, with a query's wait for its turn. Jobs have no limit.")
+		"How long a call to `serve` may take, including time in the queue. Jobs have no limit.")
 	ServeQueryLogSize = setting.Size("kylin-go.serve.query-log-size", "64MB",
-		"The most that the file of `serve --query-log` and its older half hold together.")
+		"The largest total size of the file of `serve --query-log` and its rotated copy.")
 	ServeResultSize = setting.Size("kylin-go.serve.max-result", "256MB",
-		"The largest reply to a query, if the query's share of memory allows it. A larger one is refused, never cut.")
+		"The largest reply to a query, if the query's share of memory allows it. A larger one is refused, never truncated.")
 )

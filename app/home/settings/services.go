@@ -20,11 +20,11 @@ var (
 		"Where cubes are stored: `hbase`, or `embedded` in the home's `hbase/`. Unset: `hbase` with HBase metadata or beside Kylin.",
 		"embedded", "hbase")
 	Standalone = setting.Bool("kylin-go.standalone", "false",
-		"Says that no Kylin server shares the HBase or MySQL metadata.")
+		"Set to `true` if no Kylin server shares the HBase or MySQL metadata.")
 	Memory = setting.Size("kylin-go.memory", "",
 		"The memory that the process may use, such as `8GB`. Unset: 60% of what the machine or container allows.")
 	Workers = setting.Int("kylin-go.workers", "",
-		"How many cores to use, but no more than one for each 64MB of kylin-go.memory, or two. Unset: all that the machine or container allows.", 1)
+		"How many cores to use. A small `kylin-go.memory` lowers it to one for each 64MB, though not below two. Unset: all that the machine or container allows.", 1)
 	TempDir = setting.String("kylin-go.temp-dir", "",
 		"The local folder for what does not fit in memory. Unset: the system's temporary folder.")
 	TimeZone = setting.New("kylin-go.timezone", "Local",
@@ -37,9 +37,9 @@ var (
 			return zone, nil
 		})
 	LossyColumns = setting.List("kylin-go.lossy-columns", "",
-		"Columns (`ALIAS.COLUMN`) whose values may be cut, wrapped or rounded as Kylin does, instead of stopping the build.")
+		"Columns (`ALIAS.COLUMN`) whose values may be truncated, wrapped or rounded as Kylin does, instead of stopping the build.")
 	NullMinMax = setting.Choice("kylin-go.null-min-max", "",
-		"What MIN or MAX stores for a group of only NULLs: `zero` or `extreme`. Unset: `extreme`, but beside Kylin the build stops.",
+		"What MIN or MAX stores for a group of only NULLs: `zero` or `extreme`. Unset: `extreme`, but beside Kylin a build that meets such a group stops.",
 		"zero", "extreme")
 )
 
@@ -65,7 +65,7 @@ var (
 	Coprocessor = setting.String("kylin-go.hbase.coprocessor", "",
 		"Kylin's coprocessor jar, local or `hdfs://`, or `none`. Unset: the newest in the working directory's `coprocessor/`, which must exist beside Kylin.")
 	ReadFiles = setting.Bool("kylin-go.hbase.read-files", "true",
-		"Whether large scans read a table's HFiles on HDFS, where both HDFS and HBase let this user.")
+		"Whether large scans read a table's HFiles on HDFS, if this user may read both the files and the table.")
 	HBaseFS = setting.String("kylin.storage.hbase.cluster-fs", "",
 		"HBase's file system, such as `hdfs://hbase-cluster:8020`, if that is not the working directory's.")
 	HBaseHDFSFile = setting.String("kylin.storage.hbase.cluster-hdfs-config-file", "",
@@ -73,7 +73,7 @@ var (
 	BigCellDir = setting.String("kylin.env.hdfs-metastore-bigcell-dir", "",
 		"Where MySQL metadata keeps its large resources. Unset: the working directory. Without a scheme, on HBase's file system.")
 	JDBCFS = setting.String("kylin.storage.columnar.jdbc.file-system", "",
-		"Another file system for those, if that directory is unset.")
+		"The file system for MySQL metadata's large resources, if `kylin.env.hdfs-metastore-bigcell-dir` is unset.")
 )
 
 // How local CSV files are read, where they do not show it themselves.

@@ -179,9 +179,7 @@ func (o *cuboidWriter) writePart(ctx context.Context, w *worker, id PartID, star
 		if err != nil {
 			return err
 		}
-		for _, hash := range w.hashes {
-			sketch.Add(hash)
-		}
+		sketch.Add(w.hashes...)
 		lo = hi
 	}
 	return part.Close()

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-
-	"kylin-go/internal/hadoop/hadoopcodec"
 )
 
 // A Block is a run of cells, encoded and compressed, that can go anywhere in a file.
@@ -32,13 +30,14 @@ func (c cellCounts) plainSize() int { return c.cells*cellOverhead + c.keyBytes +
 
 // An Encoder cuts ascending cells into blocks.
 type Encoder struct {
-	opts  Options
-	codec hadoopcodec.Codec
-	emit  func(Block) error
+	opts Options
+	emit func(Block) error
 
-	raw, packed       []byte
+	raw               []byte
 	first, last, next key
-	lastValue         []byte // within raw
+	lastValue         []byte // within raw or run
+	run               shortCells
+	compressor
 	cellCounts
 }
 
@@ -48,7 +47,7 @@ func NewEncoder(opts Options, emit func(Block) error) (*Encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Encoder{opts: opts, codec: codecs[number].codec, emit: emit}, nil
+	return &Encoder{opts: opts, compressor: compressor{codec: codecs[number].codec}, emit: emit}, nil
 }
 
 // Add appends a cell, which must follow the one before by row and then by qualifier.
@@ -118,7 +117,7 @@ func (e *Encoder) AddRows(r Rows) error {
 // Flush ends the current block. The next cell starts a new run, and may have any key.
 func (e *Encoder) Flush() error {
 	err := e.endBlock()
-	e.last = e.last[:0]
+	e.last, e.blocks = e.last[:0], 0
 	return err
 }
 
@@ -127,11 +126,8 @@ func (e *Encoder) endBlock() (err error) {
 		return nil
 	}
 	block := e.nextBlock()
-	if e.codec != hadoopcodec.None {
-		if e.packed, err = e.codec.Compress(e.packed[:0], block.Data); err != nil {
-			return err
-		}
-		block.Data = e.packed
+	if block.Data, err = e.compress(block.Data); err != nil {
+		return err
 	}
 	return e.emit(block)
 }
@@ -145,7 +141,7 @@ func (e *Encoder) endBlockWith(value []byte) (err error) {
 	aligned := -len(e.raw) & (largeValue - 1) // The codec then cuts the block as if it were in one part.
 	e.raw, value = append(e.raw, value[:aligned]...), value[aligned:]
 	block := e.nextBlock()
-	block.rawSize += len(value)
+	block.rawSize, e.hints = block.rawSize+len(value), e.hints[:0]
 	if block.Data, err = e.codec.Compress(nil, block.Data, value); err != nil {
 		return err
 	}

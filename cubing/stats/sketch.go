@@ -51,11 +51,11 @@ type Sketch []uint8
 // NewSketch returns an empty sketch of 2^precision registers.
 func NewSketch(precision int) Sketch { return make(Sketch, 1<<precision) }
 
-// Add counts a hash.
-func (s Sketch) Add(hash uint64) {
+// Add counts hashes.
+func (s Sketch) Add(hashes ...uint64) {
 	mask := uint64(len(s) - 1)
-	if rank := uint8(bits.LeadingZeros64(hash|mask) + 1); rank > s[hash&mask] {
-		s[hash&mask] = rank
+	for _, hash := range hashes {
+		s[hash&mask] = uint8(max(int(s[hash&mask]), 65-bits.Len64(hash|mask|1)))
 	}
 }
 

@@ -1,6 +1,7 @@
 package cubing
 
 import (
+	"math/bits"
 	"slices"
 
 	"kylin-go/cubing/block"
@@ -87,13 +88,20 @@ func (p projection) withWord(from int) projection {
 func (p projection) apply(dst, src *block.Block) {
 	dst.Reset(p.words, 0)
 	dst.Len = src.Len
-	for w := range dst.Keys {
-		clear(block.Extend(&dst.Keys[w], src.Len))
-	}
 	for _, m := range p.moves {
-		to, mask, right, left := dst.Keys[m.toWord][:src.Len], uint64(1)<<m.bits-1, m.fromShift&63, m.toShift&63
-		for i, word := range src.Keys[m.fromWord][:src.Len] {
-			to[i] |= word >> right & mask << left
+		from, to := src.Keys[m.fromWord][:src.Len], &dst.Keys[m.toWord]
+		mask, turn := (uint64(1)<<m.bits-1)<<m.toShift, int(m.toShift-m.fromShift)
+		if len(*to) == 0 {
+			for i, out := 0, block.Extend(to, len(from))[:len(from)]; i < len(from); i++ {
+				out[i] = bits.RotateLeft64(from[i], turn) & mask
+			}
+			continue
 		}
+		for i, out := 0, (*to)[:len(from)]; i < len(from); i++ {
+			out[i] |= bits.RotateLeft64(from[i], turn) & mask
+		}
+	}
+	for w := range dst.Keys { // Those without a column.
+		clear(block.Extend(&dst.Keys[w], src.Len-len(dst.Keys[w])))
 	}
 }

@@ -199,9 +199,7 @@ func (m *extreme) put(data []byte, at []int, c *block.Column, lo int) error {
 	scale, top := m.scale(), c.Planes[len(c.Planes)-1]
 	ambiguous := m.nullGroup == StoreExtreme && m.Findings.Missing(m.Inputs[0].Name) != 0
 	if lows := c.Planes[0][lo:][:len(at)]; m.Type.Kind == measure.Double && len(c.Planes) == 1 && !ambiguous && !slices.Contains(lows, noValue) {
-		for i, low := range lows {
-			at[i] += len(measure.AppendDouble(data[at[i]:at[i]], math.Float64frombits(ordered(low^m.flip))))
-		}
+		putOrdered(data, at, lows, m.flip)
 		return nil
 	}
 	for i := range at {
@@ -227,7 +225,7 @@ func (m *extreme) put(data []byte, at []int, c *block.Column, lo int) error {
 				m.Name, m.Inputs[0].Name)
 		}
 		if m.Type.Kind == measure.Double {
-			at[i] += len(measure.AppendDouble(data[at[i]:at[i]], math.Float64frombits(ordered(x.Lo))))
+			at[i] = putDouble(data, at[i], math.Float64frombits(ordered(x.Lo)))
 			continue
 		}
 		size, fits := m.putExact(data[at[i]:], x, scale)
@@ -238,6 +236,13 @@ func (m *extreme) put(data []byte, at []int, c *block.Column, lo int) error {
 		at[i] += size
 	}
 	return nil
+}
+
+//go:noinline
+func putOrdered(data []byte, at []int, words []uint64, flip uint64) {
+	for i, start := range at[:len(words)] {
+		at[i] = putDouble(data, start, math.Float64frombits(ordered(words[i]^flip)))
+	}
 }
 
 func (*extreme) Empty() []uint64 { return []uint64{noValue} }

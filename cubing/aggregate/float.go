@@ -66,16 +66,24 @@ func addFloats(sums, errs, moreSums, moreErrs []uint64, groups []uint32) {
 func (m *floatSum) maxSize() int { return measure.DoubleSize }
 
 func (m *floatSum) put(data []byte, at []int, c *block.Column, lo int) error {
-	for i := range at {
-		sum := math.Float64frombits(c.Planes[0][lo+i])
+	sums, errs := c.Planes[0][lo:][:len(at)], c.Planes[1][lo:][:len(at)]
+	for i, start := range at {
+		sum := math.Float64frombits(sums[i])
 		if isFinite(sum) {
-			sum += math.Float64frombits(c.Planes[1][lo+i])
+			sum += math.Float64frombits(errs[i])
 		} else if !m.has(nonFinite) {
 			return fault.Invalid("overflow in measure %s: a sum of %s is too large for a double; scale the column down", m.Name, m.Inputs[0].Name)
 		}
-		at[i] += len(measure.AppendDouble(data[at[i]:at[i]], sum))
+		at[i] = putDouble(data, start, sum)
 	}
 	return nil
+}
+
+// putDouble writes x at an offset, and returns where it ends.
+func putDouble(data []byte, at int, x float64) int {
+	end := at + measure.DoubleSize
+	measure.PutDouble(data[at:end:end], x)
+	return end
 }
 
 // A stdDev has a plane for each field of measure.Moments.

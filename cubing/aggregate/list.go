@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"kylin-go/cubing/block"
+	"kylin-go/internal/base/column"
 )
 
 // The measures that keep a set per row hold it as a list of items, in two planes: keys and values.
@@ -34,34 +35,59 @@ func mergeLists(dst, src *block.Column, g *block.Groups, combine func(dst, src [
 // uniteLists is mergeLists, and also sorts the list of a row that is alone in its group.
 func uniteLists(dst, src *block.Column, g *block.Groups, combine func(dst, src []uint64, groups []uint32), s *Scratch) {
 	// Items are grouped by their row's group and their key, which share one word if they fit.
-	keys := src.Planes[0]
-	s.keys[0] = s.keys[0][:0]
-	words := [][]uint64{block.Extend(&s.keys[0], len(keys)), keys}
+	keys, items := src.Planes[0], &s.groups
 	shift, mask := uint(0), uint64(0)
 	if keyBits := bits.Len64(anyBits(keys)); keyBits+bits.Len(uint(g.N)) <= 64 {
-		words, shift, mask = words[:1], uint(keyBits), math.MaxUint64
+		shift, mask = uint(keyBits), math.MaxUint64
 	}
-	groupWords, at := words[0], 0
-	for row, end := range src.Ends {
-		for groupWord := uint64(g.Of[row]) << shift; at < int(end); at++ {
-			groupWords[at] = groupWord | keys[at]&mask
-		}
-	}
-	items := &s.groups
-	items.Find(words, len(keys))
-
+	s.keys[0] = column.Resize(s.keys[0], len(keys)+1)
+	groupWords := spread(s.keys[0], g.Of, src, shift, mask)
 	dst.Reset(len(src.Planes))
+	if mask == 0 {
+		items.Find([][]uint64{groupWords, keys}, len(keys))
+		items.Collect(&dst.Planes[0], keys)
+		items.Collect(&s.keys[1], groupWords)
+		endLists(dst, g.N, s.keys[1], 0)
+	} else {
+		items.Find([][]uint64{groupWords}, len(keys))
+		items.Collect(&dst.Planes[0], groupWords)
+		endLists(dst, g.N, dst.Planes[0], shift)
+	}
 	for p := 1; p < len(src.Planes); p++ {
 		combine(zeroed(dst.Extend(p, items.N)), src.Planes[p], items.Of)
 	}
-	items.Collect(&dst.Planes[0], keys)
-	items.Collect(&s.keys[1], groupWords)
-	ends := zeroed(block.Extend(&dst.Ends, g.N))
-	for i, groupWord := range s.keys[1] {
-		ends[groupWord>>shift] = uint64(i + 1)
+}
+
+// spread returns for each item its row's group, shifted left, with its key under a mask. The words have one to spare.
+// It marks where the group changes, since a loop over each short list would end on a branch that is guessed wrong.
+//
+//go:noinline
+func spread(words []uint64, groups []uint32, c *block.Column, shift uint, mask uint64) []uint64 {
+	clear(words)
+	var start, word uint64
+	for row, end := range c.Ends[:len(groups)] {
+		next := uint64(groups[row]) << (shift & 63)
+		words[start] ^= word ^ next
+		start, word = end, next
 	}
-	for group := 1; group < len(ends); group++ {
-		ends[group] = max(ends[group], ends[group-1])
+	words, word = words[:len(c.Planes[0])], 0
+	for i, key := range c.Planes[0] {
+		word ^= words[i]
+		words[i] = word | key&mask
+	}
+	return words
+}
+
+// endLists gives c so many rows, from words that have each item's row above the shift. It leaves the bits below.
+//
+//go:noinline
+func endLists(c *block.Column, rows int, words []uint64, shift uint) {
+	ends, low := zeroed(block.Extend(&c.Ends, rows)), uint64(1)<<shift-1
+	for i, word := range words {
+		ends[word>>(shift&63)], words[i] = uint64(i+1), word&low
+	}
+	for row := 1; row < len(ends); row++ {
+		ends[row] = max(ends[row], ends[row-1])
 	}
 }
 

@@ -32,13 +32,17 @@ func (g *Groups) Find(keys [][]uint64, n int) {
 	g.Of, g.N = column.Resize(g.Of, n), min(n, 1)
 	clear(g.Of)
 	ordered := true
-	for w, plane := range keys {
-		left := 64 // The low bits of the word that are yet to be looked at.
+	for w := 0; w < len(keys) && g.N < n; w++ {
+		words := keys[w][:n]
+		var left int // The low bits of the word that are yet to be looked at.
 		if ordered {
-			left = g.splitOrdered(plane[:n])
+			left = g.splitOrdered(words)
 			ordered = left == 0
+		} else {
+			some, all := bitsSet(words)
+			left = bits.Len64(some &^ all)
 		}
-		if left > 0 && g.N < n && !g.splitDense(plane[:n], left) {
+		if !g.splitDense(words, left) {
 			g.sort(keys[w:])
 			return
 		}
@@ -50,33 +54,74 @@ func (g *Groups) Find(keys [][]uint64, n int) {
 func (g *Groups) splitOrdered(words []uint64) int {
 	of := g.Of[:len(words)]
 	var falls, varies uint64
-	for i := 1; i < len(words); i++ {
-		diff := words[i] ^ words[i-1]
-		if of[i] != of[i-1] {
-			diff = 0
-		}
-		varies |= diff
-		if words[i] >= words[i-1] {
-			diff = 0
-		}
-		falls |= diff
+	if g.N == 1 {
+		falls, varies = changes(words)
+	} else {
+		falls, varies = changesWithin(words, of)
 	}
 	left := bits.Len64(falls)
-	if left == bits.Len64(varies) {
-		return left
+	switch {
+	case left == bits.Len64(varies):
+	case g.N == 1:
+		g.N = numberRuns(of, words, ^uint64(0)<<left)
+	default:
+		g.N = numberRunsWithin(of, words, ^uint64(0)<<left)
 	}
-	top := ^uint64(0) << left
-	group, lastGroup, lastWord := uint32(0), of[0], words[0]
-	for i, word := range words {
-		step := uint32(0)
-		if (word^lastWord)&top|uint64(of[i]^lastGroup) != 0 {
-			step = 1
-		}
-		group += step
-		lastGroup, lastWord, of[i] = of[i], word, group
-	}
-	g.N = int(group) + 1
 	return left
+}
+
+// The loops over rows are functions of their own, so that each keeps its variables in registers.
+
+// changes returns the bits in which a word differs from the one before: where it is smaller, and anywhere.
+//
+//go:noinline
+func changes(words []uint64) (falls, varies uint64) {
+	last := words[0]
+	for _, word := range words {
+		_, smaller := bits.Sub64(word, last, 0)
+		falls, varies, last = falls|(word^last)&-smaller, varies|(word^last), word
+	}
+	return falls, varies
+}
+
+//go:noinline
+func changesWithin(words []uint64, of []uint32) (falls, varies uint64) {
+	last, lastGroup := words[0], of[0]
+	for i, group := range of[:len(words)] {
+		word := words[i]
+		if group != lastGroup {
+			last = word
+		}
+		_, smaller := bits.Sub64(word, last, 0)
+		falls, varies, last, lastGroup = falls|(word^last)&-smaller, varies|(word^last), word, group
+	}
+	return falls, varies
+}
+
+// numberRuns numbers the runs of words that are equal under a mask, and counts them.
+//
+//go:noinline
+func numberRuns(of []uint32, words []uint64, mask uint64) int {
+	run, last := uint32(0), words[0]
+	for i, word := range words[:len(of)] {
+		if (word^last)&mask != 0 {
+			run++
+		}
+		of[i], last = run, word
+	}
+	return int(run) + 1
+}
+
+//go:noinline
+func numberRunsWithin(of []uint32, words []uint64, mask uint64) int {
+	run, last, lastGroup := uint32(0), words[0], of[0]
+	for i, word := range words[:len(of)] {
+		if (word^last)&mask|uint64(of[i]^lastGroup) != 0 {
+			run++
+		}
+		of[i], last, lastGroup = run, word, of[i]
+	}
+	return int(run) + 1
 }
 
 // maxRounds is how many rounds through the bitmap cost about as much as sorting.
@@ -84,41 +129,34 @@ const maxRounds = 3
 
 // splitDense splits the groups by the low bits of words, and reports whether it got through them all.
 func (g *Groups) splitDense(words []uint64, left int) bool {
-	low := uint64(1)<<left - 1
-	least, most := low, uint64(0)
-	for _, word := range words {
-		least, most = min(least, word&low), max(most, word&low)
-	}
 	// A bitmap word per row costs little to scan, and stays in the cache beside the rows.
 	room := min(bits.Len(uint(len(words)))+5, 31)
-	for left = bits.Len64(most - least); left > 0 && g.N < len(words); {
+	for left > 0 && g.N < len(words) {
 		take := min(left, room-bits.Len(uint(g.N-1)))
 		if take*maxRounds < left {
 			return false
 		}
 		left -= take
-		g.round(words, least, uint(left), uint(take))
+		g.round(words, uint(left), uint(take))
 	}
 	return true
 }
 
-// round splits the groups by take bits of each word minus least, above the lowest shift.
-func (g *Groups) round(words []uint64, least uint64, shift, take uint) {
+// round splits the groups by take bits of each word, above the lowest shift.
+func (g *Groups) round(words []uint64, shift, take uint) {
 	size := (g.N<<take + 63) / 64
 	g.present, g.before = column.Resize(g.present, size), column.Resize(g.before, size)
 	clear(g.present)
-	mark(g.present, g.Of, words, least, shift, take)
+	mark(g.present, g.Of, words, shift, take)
 	g.N = count(g.before, g.present)
 	rank(g.Of[:len(words)], g.present, g.before)
 }
 
-// The loops of a round are functions of their own, so that each keeps its variables in registers.
-
 //go:noinline
-func mark(present []uint64, of []uint32, words []uint64, least uint64, shift, take uint) {
+func mark(present []uint64, of []uint32, words []uint64, shift, take uint) {
 	of, span := of[:len(words)], uint32(1)<<take
 	for i, word := range words {
-		slot := of[i]*span | uint32((word-least)>>(shift&63))&(span-1)
+		slot := of[i]*span | uint32(word>>(shift&63))&(span-1)
 		of[i] = slot
 		present[slot/64] |= 1 << (slot % 64)
 	}

@@ -22,7 +22,9 @@ type hashCache struct {
 }
 
 // A hashBucket fills one cache line. It keeps the first ranks that come to it.
-type hashBucket [4]struct {
+type hashBucket [4]hashSlot
+
+type hashSlot struct {
 	key  atomic.Uint64 // The rank's complement, so that 0 is free.
 	hash atomic.Uint64
 }
@@ -125,19 +127,47 @@ func (c *Coder) AddHashes(sums, words []uint64, shift uint, h *HashScratch) {
 func (c *Coder) addSparseHashes(sums, words []uint64, shift uint, h *HashScratch) {
 	buckets, mask := c.hashes.sparse, uint64(1)<<c.Bits-1
 	h.ranks = column.Resize(h.ranks, len(words))
-	for i, word := range words {
-		h.ranks[i] = uint32(hashtable.Mix(word>>shift&mask) & uint64(len(buckets)-1))
-	}
-	var hash uint64
+	placeRanks(h.ranks, words, shift, mask, len(buckets))
 	for lo := 0; lo < len(words); lo += prefetch.Step {
 		hi := prefetch.Ahead(buckets, h.ranks, lo, 0)
-		for i := lo; i < hi; i++ {
-			if i == 0 || (words[i]^words[i-1])>>shift&mask != 0 {
-				hash = c.hashThrough(&buckets[h.ranks[i]], words[i]>>shift&mask, h)
+		for i := lo; ; i++ {
+			if i += addCached(sums[i:hi], words[i:hi], h.ranks[i:hi], buckets, shift, mask); i == hi {
+				break
 			}
-			sums[i] += hash
+			sums[i] += c.hashThrough(&buckets[h.ranks[i]], words[i]>>shift&mask, h)
 		}
 	}
+}
+
+//go:noinline
+func placeRanks(places []uint32, words []uint64, shift uint, mask uint64, buckets int) {
+	for i, word := range words[:len(places)] {
+		places[i] = uint32(hashtable.Mix(word>>(shift&63)&mask) & uint64(buckets-1))
+	}
+}
+
+// addCached adds the hashes up to the first that its bucket lacks, and returns their number.
+// It reads all of a bucket, since the processor cannot guess which slot will match.
+//
+//go:noinline
+func addCached(sums, words []uint64, places []uint32, buckets []hashBucket, shift uint, mask uint64) int {
+	for i, word := range words[:len(sums)] {
+		b, key := &buckets[places[i]], ^(word >> (shift & 63) & mask)
+		hash := b[0].hashIf(key) | b[1].hashIf(key) | b[2].hashIf(key) | b[3].hashIf(key)
+		if hash == 0 || key == 0 {
+			return i
+		}
+		sums[i] += hash
+	}
+	return len(sums)
+}
+
+func (s *hashSlot) hashIf(key uint64) uint64 {
+	has, hash := s.key.Load(), s.hash.Load()
+	if has != key {
+		hash = 0
+	}
+	return hash
 }
 
 // hashThrough is hashCode, unless the bucket has the rank.

@@ -192,30 +192,42 @@ func (c *Coder) Append(dst []byte, rank uint64) []byte {
 // Put writes the code of the rank in each word at every stride bytes of dst.
 // It may overwrite the 7 bytes after each code.
 func (c *Coder) Put(dst []byte, stride int, words []uint64, shift uint) {
-	mask, at := uint64(1)<<c.Bits-1, 0
-	shift &= 63
-	if c.codes != nil {
-		var space [prefetch.Batch]int
-		for some := range slices.Chunk(words, len(space)) {
-			starts := space[:len(some)]
-			for i, word := range some {
-				starts[i] = int(word>>shift&mask) * c.Width
-			}
-			prefetch.At(c.codes, starts)
-			for _, start := range starts {
-				for i := 0; i < c.Width; i += 8 {
-					*(*[8]byte)(dst[at+i:]) = [8]byte(c.codes[start+i:])
-				}
-				at += stride
-			}
-		}
+	mask := uint64(1)<<c.Bits - 1
+	if c.codes == nil {
+		putNumbers(dst, stride, words, shift, mask, c)
 		return
 	}
-	least, null, align := c.least, c.null, uint(64-8*c.Width)&63
+	var space [prefetch.Batch]int
+	for lo := 0; lo < len(words); lo += len(space) {
+		starts := space[:min(len(space), len(words)-lo)]
+		for i := range starts {
+			starts[i] = int(words[lo+i]>>(shift&63)&mask) * c.Width
+		}
+		prefetch.At(c.codes, starts)
+		for i := 0; i < c.Width; i += 8 {
+			putWords(dst[lo*stride+i:], stride, c.codes[i:], starts)
+		}
+	}
+}
+
+// putWords and putNumbers stand apart from Put to keep their variables in registers.
+//
+//go:noinline
+func putWords(dst []byte, stride int, codes []byte, starts []int) {
+	at := 0
+	for _, start := range starts {
+		*(*[8]byte)(dst[at : at+8 : at+8]) = [8]byte(codes[start : start+8 : start+8])
+		at += stride
+	}
+}
+
+//go:noinline
+func putNumbers(dst []byte, stride int, words []uint64, shift uint, mask uint64, c *Coder) {
+	scale, at := uint64(1)<<(64-8*c.Width), 0
 	for _, word := range words {
-		rank := word >> shift & mask
-		code := (rank + least) << align
-		if rank == null {
+		rank := word >> (shift & 63) & mask
+		code := (rank + c.least) * scale
+		if rank == c.null {
 			code = math.MaxUint64
 		}
 		binary.BigEndian.PutUint64(dst[at:at+8:at+8], code)

@@ -35,6 +35,9 @@ func AppendDouble(dst []byte, v float64) []byte {
 	return binary.BigEndian.AppendUint64(dst, math.Float64bits(v))
 }
 
+// PutDouble writes a double or float measure at the start of b.
+func PutDouble(b []byte, v float64) { binary.BigEndian.PutUint64(b, math.Float64bits(v)) }
+
 // ReadDouble reads a double or float measure.
 func ReadDouble(b []byte) (float64, error) {
 	if len(b) < DoubleSize {

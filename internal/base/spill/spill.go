@@ -62,12 +62,15 @@ func (s *Store) Spilled() int64 { return s.spilled.Load() }
 // Put stores a copy of data.
 func (s *Store) Put(data []byte) (*Blob, error) {
 	b := &Blob{Size: len(data), store: s}
+	inMemory := s.budget.Available() >= int64(b.Size)
+	if inMemory {
+		data = bytes.Clone(data) // Before the lock, as fresh memory is slow to touch.
+	}
 	b.data.Store(&data)
 	s.mu.Lock()
-	inMemory := s.budget.Reserve(int64(b.Size))
+	inMemory = inMemory && s.budget.Reserve(int64(b.Size))
 	err := s.err
 	if inMemory {
-		b.data.Store(new(bytes.Clone(data)))
 		b.held = s.inMemory.PushBack(b)
 	} else if err == nil {
 		err = s.allocate(b)

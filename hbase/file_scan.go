@@ -110,9 +110,13 @@ func (m *merger) scan(ctx context.Context, files []File, ranges []Range) error {
 			}
 		}
 	}
-	for _, r := range ranges {
+	for n, r := range ranges {
 		for i := range cursors {
-			if err := cursors[i].afterMove(cursors[i].Seek(r.Start)); err != nil {
+			c := &cursors[i]
+			if n > 0 && (c.row == nil || bytes.Compare(c.row, r.Start) >= 0) { // No row lies between the two ranges.
+				continue
+			}
+			if err := c.afterMove(c.Seek(r.Start)); err != nil {
 				return err
 			}
 		}

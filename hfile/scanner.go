@@ -21,6 +21,8 @@ type Scanner struct {
 	tags  tagSkipper
 	spare key // FAST_DIFF rebuilds keys in place, in key; this keeps the buffer
 
+	skipped Run // a buffer for the cells that Seek passes
+
 	index   blockBuffer // the latest block of the index below its root
 	entries []indexEntry
 }
@@ -78,6 +80,8 @@ func (s *Scanner) Seek(row []byte) bool {
 		if bytes.Compare(s.Row(), row) >= 0 {
 			return true
 		}
+		s.skipped = Run{s.skipped.Keys[:0], s.skipped.Values[:0], s.skipped.Ends[:0]}
+		s.AppendRun(&s.skipped, row, 128) // It is several times as fast as Next.
 	}
 	return false
 }

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"sort"
+	"sync"
 	"time"
 
 	"kylin-go/internal/base/column"
@@ -24,6 +25,9 @@ type Dictionary struct {
 	digits     int // Before the point in a number dictionary; 0 in any other.
 	times      *timeScale
 	globalDir  string
+
+	measured sync.Once
+	textSize int64 // Of all values.
 }
 
 type tree struct {
@@ -171,7 +175,8 @@ func (d *Dictionary) VectorSize(t column.Type) int64 {
 }
 
 func (d *Dictionary) textBytes() int64 {
-	return lists.Sum(d.trees, func(t tree) int64 { return t.keyBytes() })
+	d.measured.Do(func() { d.textSize = lists.Sum(d.trees, func(t tree) int64 { return t.keyBytes() }) })
+	return d.textSize
 }
 
 // Vector returns all values in the order of their ids. It is much faster than AppendTo for each.

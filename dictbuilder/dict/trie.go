@@ -72,8 +72,8 @@ func (t *trie) node(at int, n *node) bool {
 		n.id = binary.BigEndian.Uint32(t.body[end:])
 	}
 	n.label = t.body[label:end]
-	n.child = int(javaio.Uint(t.body[at:at+t.linkWidth]) & (1<<(8*t.linkWidth-2) - 1))
-	n.count = int(javaio.Uint(t.body[at+t.linkWidth : label-1]))
+	n.child = int(t.number(at, t.linkWidth) & (1<<(8*t.linkWidth-2) - 1))
+	n.count = int(t.number(at+t.linkWidth, t.countWidth))
 	n.next = 0
 	if flags&lastBit == 0 {
 		n.next = at + n.size
@@ -81,11 +81,21 @@ func (t *trie) node(at int, n *node) bool {
 	return (n.child == 0 || n.child > at) && (at == 0 || end > label)
 }
 
-// keyBytes is the size of all keys, in a trie whose nodes have counts.
+// number reads a field of a node, with one load unless it is at the very end.
+func (t *trie) number(at, width int) uint64 {
+	if at+8 > len(t.body) {
+		return javaio.Uint(t.body[at : at+width])
+	}
+	return binary.BigEndian.Uint64(t.body[at:]) >> uint(64-8*width)
+}
+
+// keyBytes is the size of all keys, in a trie whose nodes have counts and no ids.
 func (t *trie) keyBytes() (size int64) {
-	var n node
-	for at := 0; t.node(at, &n); at += n.size {
-		size += int64(len(n.label) * n.count)
+	head := t.linkWidth + t.countWidth + 1
+	for at := 0; at+head <= len(t.body); {
+		label := int(t.body[at+head-1])
+		size += int64(label) * int64(t.number(at+t.linkWidth, t.countWidth))
+		at += head + label
 	}
 	return min(size, int64(t.values)*maxValueBytes) // The counts may be damaged.
 }

@@ -24,12 +24,12 @@ func (c *compiler) logic(op string, args []*term) *term {
 	if op != "not" {
 		return c.fold(&term{typ: typeBoolean, op: op, args: args})
 	}
-	return c.apply(typeBoolean, func(f *frame) {
+	return c.fold(&term{typ: typeBoolean, op: op, args: args, kernel: func(f *frame) {
 		out := f.ints()
 		for i := range out {
 			out[i] = bit(f.args[0].int(i) == 0)
 		}
-	}, args...)
+	}})
 }
 
 func bit(b bool) int64 {

@@ -3,6 +3,7 @@ package expr
 import (
 	"cmp"
 	"slices"
+	"unicode"
 
 	"kylin-go/internal/base/column"
 	"kylin-go/internal/sql"
@@ -24,6 +25,11 @@ func Point(values *column.Vector, row int) Range {
 	return Range{b, b}
 }
 
+// IsPoint reports whether r holds at most one value.
+func (r Range) IsPoint() bool {
+	return r.Low.Values != nil && r.High.Values != nil && column.Compare(r.Low.Values, r.Low.Row, r.High.Values, r.High.Row) == 0
+}
+
 // Ranges returns sorted, disjoint ranges that hold the given column's value in every row for which
 // the condition is true. They may hold more. The second result is false if nothing is known.
 func (e *Expr) Ranges(index int) ([]Range, bool) { return e.root.ranges(index) }
@@ -41,6 +47,12 @@ func (t *term) ranges(index int) (ranges []Range, known bool) {
 			ranges = append(ranges, more...)
 		}
 		return Union(ranges), true
+	case sql.OpColumn:
+		return compared(t, index, "=", &column.Vector{Type: typeBoolean, Ints: []int64{1}})
+	case "not":
+		return compared(t.args[0], index, "=", &column.Vector{Type: typeBoolean, Ints: []int64{0}})
+	case "like":
+		return t.prefixRange(index)
 	case "in":
 		return compared(t.args[0], index, "=", t.list)
 	case "=", "<", "<=", ">", ">=":
@@ -52,6 +64,27 @@ func (t *term) ranges(index int) (ranges []Range, known bool) {
 		}
 	}
 	return nil, t.value != nil && t.typ == typeBoolean && !(operand{t.value, 0}).isTrue(0)
+}
+
+// prefixRange returns the texts that begin as the pattern of a LIKE does.
+func (t *term) prefixRange(index int) ([]Range, bool) {
+	x, pattern := t.args[0], t.args[1].value
+	if pattern == nil || pattern.IsNull(0) || x.op != sql.OpColumn || x.columns[0] != index || x.typ.Kind != column.Varchar {
+		return nil, false
+	}
+	prefix := pattern.Bytes(0)
+	// Beyond ASCII, the next byte may be no text at all.
+	if end := slices.IndexFunc(prefix, func(c byte) bool { return c == '%' || c == '_' || int(c) == t.escape || c >= unicode.MaxASCII }); end >= 0 {
+		prefix = prefix[:end]
+	}
+	if len(prefix) == 0 {
+		return nil, false
+	}
+	ends := column.New(x.typ)
+	ends.AppendBytes(prefix)
+	ends.AppendBytes(prefix)
+	ends.Data[len(ends.Data)-1]++
+	return []Range{{Bound{Values: ends}, Bound{Values: ends, Row: 1, Open: true}}}, true
 }
 
 // rangesOfAll intersects by halves, since one condition at a time would take quadratic time.

@@ -204,7 +204,7 @@ func (c *compiler) like(args []*term) *term {
 		strings.ContainsAny(strings.TrimSuffix(strings.TrimPrefix(p.Text(0), "%"), "%"), `%_\`) {
 		c.noteInexact("this LIKE pattern")
 	}
-	return c.fold(&term{typ: typeBoolean, escape: escape, args: args[:2], kernel: strict(func(f *frame, i int) {
+	return c.fold(&term{typ: typeBoolean, op: "like", escape: escape, args: args[:2], kernel: strict(func(f *frame, i int) {
 		if pattern := f.args[1].bytes(i); len(pattern) > maxPattern {
 			f.fail(i, "the pattern is longer than %d bytes", maxPattern)
 		} else {

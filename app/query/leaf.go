@@ -137,22 +137,25 @@ func newLeaf(in *scan.Input, rows *match.Selection, s plan.Block) (_ *leaf, err 
 // Columns implements exec.Relation.
 func (l *leaf) Columns() []column.Field { return l.pipeline.Columns }
 
+// MayTakeNullForZero tells package plan not to rely on aggregates that the SQL does not ask for.
+func (l *leaf) MayTakeNullForZero() bool { return len(l.accuracy.Notes) > 0 }
+
 // Run implements exec.Relation.
 func (l *leaf) Run(ctx context.Context, env *exec.Env, yield exec.Sink) error {
-	return l.RunFor(ctx, env, nil, yield)
+	return l.RunFor(ctx, env, exec.Demand{}, yield)
 }
 
 // RunFor implements exec.Narrower.
-func (l *leaf) RunFor(ctx context.Context, env *exec.Env, wanted []exec.Wanted, yield exec.Sink) error {
+func (l *leaf) RunFor(ctx context.Context, env *exec.Env, d exec.Demand, yield exec.Sink) error {
 	l.scans = lists.Map(l.scan.Segments, func(s *metadata.Segment) *scan.Segment { return &scan.Segment{Segment: s} })
-	return l.pipeline.Execute(ctx, env, func(r *exec.Run) error { return l.read(ctx, env, r, r.Narrow(wanted)) }, yield)
+	return l.pipeline.Execute(ctx, env, d, func(r *exec.Run) error { return l.read(ctx, env, r) }, yield)
 }
 
 // read sends the leaf's input to a run.
-func (l *leaf) read(ctx context.Context, env *exec.Env, r *exec.Run, wanted []exec.Wanted) error {
+func (l *leaf) read(ctx context.Context, env *exec.Env, r *exec.Run) error {
 	p, q := l.scan, l.query
 	if l.input != nil {
-		return exec.RunFor(ctx, l.input.Relation, env, wanted, r.NewSink(ctx))
+		return exec.RunFor(ctx, l.input.Relation, env, r.Demand(), r.NewSink(ctx))
 	}
 	if p.Cube == nil {
 		return r.NewSink(ctx)(&column.Batch{Len: 1})
@@ -164,19 +167,29 @@ func (l *leaf) read(ctx context.Context, env *exec.Env, r *exec.Run, wanted []ex
 	if len(p.Segments) == 0 || r.IsEmpty() {
 		return nil
 	}
-	first, err := openSegment(ctx, q.home, p.Cube, p.Segments[0])
+	first, err := q.open(ctx, p.Cube, p.Segments[0])
 	if err != nil {
 		return err
 	}
 	opts := scan.Options{Workers: q.home.Workers(), PartRows: cmp.Or(q.opts.LargeRows, scan.MinPartRows), Remote: q.home.UsesHBase(), NewSink: r.NewSink, KeyValues: r.KeyValues}
 	switch {
-	case r.Streams() || p.Rows == scan.SnapshotRows: // One reader gives the same rows in the same order each time.
+	case r.Streams() && !r.Demand().AnyOrder || p.Rows == scan.SnapshotRows: // One reader gives the same rows in the same order each time.
 		opts.Workers = 1
 	case opts.Remote: // Most of the time is spent waiting.
 		opts.Workers *= 4
 	}
 	r.SetSinks(opts.Workers)
 	return p.Read(ctx, first, l.scans, opts)
+}
+
+// open returns a reader that shares dictionaries and snapshots with those of the query's other leaves.
+func (q *Query) open(ctx context.Context, cube *metadata.Cube, s *metadata.Segment) (_ *segment.Reader, err error) {
+	if q.readers[cube] == nil {
+		if q.readers[cube], err = openSegment(ctx, q.home, cube, s); err != nil {
+			return nil, err
+		}
+	}
+	return q.readers[cube].For(s), nil
 }
 
 func openSegment(ctx context.Context, h *home.Home, cube *metadata.Cube, s *metadata.Segment) (*segment.Reader, error) {

@@ -17,12 +17,14 @@ import (
 
 	"kylin-go/app/home"
 	"kylin-go/app/home/settings"
+	"kylin-go/app/segment"
 	"kylin-go/internal/base/column"
 	"kylin-go/internal/base/lists"
 	"kylin-go/internal/base/parallel"
 	"kylin-go/internal/sql"
 	"kylin-go/internal/sql/exec"
 	"kylin-go/internal/sql/plan"
+	"kylin-go/metadata"
 )
 
 // Options narrow the choice of cube and bound the work. All may be left out.
@@ -49,7 +51,8 @@ type Query struct {
 	root   exec.Relation
 	leaves []*leaf // those that read a cube
 
-	rows, spilled int64 // of the last run
+	readers       map[*metadata.Cube]*segment.Reader // They hold nothing themselves.
+	rows, spilled int64                              // of the last run
 }
 
 // Prepare plans a query. If no cube can answer it, the error says why, and is marked fault.ErrInvalid.
@@ -141,7 +144,7 @@ func (q *Query) EstimateNotice() string {
 // Run yields the result's rows, in order and one batch at a time. A batch is valid only during the call.
 // An error from yield ends the query and is returned, and so is a panic in any of the query's goroutines.
 func (q *Query) Run(ctx context.Context, yield func(*column.Batch) error) error {
-	q.rows = 0
+	q.rows, q.readers = 0, map[*metadata.Cube]*segment.Reader{}
 	whole := q.home.Memory()
 	budget := whole.Child(cmp.Or(settings.QueryMemory.Get(q.home.Settings), whole.Limit()/2))
 	defer budget.Close()

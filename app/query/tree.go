@@ -8,6 +8,7 @@ import (
 	"kylin-go/app/query/match"
 	"kylin-go/app/query/scan"
 	"kylin-go/internal/base/fault"
+	"kylin-go/internal/base/lists"
 	"kylin-go/internal/sql"
 	"kylin-go/internal/sql/exec"
 	"kylin-go/internal/sql/plan"
@@ -56,7 +57,8 @@ func (c catalog) Plan(b plan.Block) (exec.Relation, error) {
 		return nil, err
 	}
 	l.query, c.leaves = c.Query, append(c.leaves, l)
-	l.pipeline.UniqueKeys = len(b.Joins) == 0 && l.scan.HasManyUniqueRows(l.pipeline.GroupsBy, cmp.Or(c.opts.LargeRows, exec.MaxSortedGroups))
+	keepsRows := lists.All(b.Joins, func(j exec.Join) bool { return j.Kind == exec.First || j.Kind == exec.Single })
+	l.pipeline.UniqueKeys = keepsRows && l.scan.HasManyUniqueRows(l.pipeline.GroupsBy, cmp.Or(c.opts.LargeRows, exec.MaxSortedGroups))
 	return l, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"kylin-go/dictbuilder"
 	"kylin-go/hbase"
 	"kylin-go/internal/base/column"
 	"kylin-go/internal/hadoop/javaio"
@@ -88,7 +89,9 @@ func (r *Reader) ValueRange(col *metadata.Column) *column.Vector {
 // codeBounds returns the codes of a column's least and greatest values, or nils.
 func (r *Reader) codeBounds(ctx context.Context, key metadata.KeyColumn) (low, high []byte, err error) {
 	v := r.ValueRange(key.Column)
-	if v == nil {
+	if size, width, known := dictbuilder.RecordedSize(r.Segment, key.ID); v == nil && known && size > 0 && key.Encoding.Name == metadata.EncodingDict {
+		return make([]byte, width), javaio.AppendUint(nil, uint64(size-1), width), nil
+	} else if v == nil {
 		return nil, nil, nil
 	}
 	codec, err := r.Codec(ctx, key)

@@ -25,6 +25,8 @@ type Request struct {
 	// Total is set if this scan and others together read the whole cuboid. The caller then calls CheckTotal.
 	// A scan without it checks instead that the HFiles of its ranges exist.
 	Total *Total
+	// Sift, unless nil, sees the stored rows first, and returns those worth decoding. With a Total, it must return all.
+	Sift func(*hbase.Rows) (*hbase.Rows, error)
 }
 
 // RequestFor asks for some columns of the row key, from the best cuboid that has them.

@@ -23,6 +23,7 @@ type scanner struct {
 	offsets []int // For each of codecs.
 	widened []*widening
 	batch   Batch
+	sift    func(*hbase.Rows) (*hbase.Rows, error)
 	yield   func(*Batch) error
 
 	total        *Total // Nil if none is kept.
@@ -43,7 +44,7 @@ func (r *Reader) newScanner(ctx context.Context, req Request, yield func(*Batch)
 	if err != nil {
 		return nil, err
 	}
-	s := &scanner{batch: Batch{KeyLen: length}, yield: yield, total: req.Total}
+	s := &scanner{batch: Batch{KeyLen: length}, sift: req.Sift, yield: yield, total: req.Total}
 	for _, i := range req.Columns {
 		c, err := r.Codec(ctx, r.Cube.RowKey[i])
 		if err != nil {
@@ -88,6 +89,12 @@ func (s *scanner) add(rows *hbase.Rows) error {
 	b := &s.batch
 	if rows.KeyLen != b.KeyLen {
 		return fmt.Errorf("row %x: the key has %d bytes, want %d", rows.Key(0), rows.KeyLen, b.KeyLen)
+	}
+	if s.sift != nil {
+		var err error
+		if rows, err = s.sift(rows); err != nil || rows.Len == 0 {
+			return err
+		}
 	}
 	b.Len, b.Keys = rows.Len, rows.Keys
 	for i := range s.columns {

@@ -96,7 +96,7 @@ func TestLargeDictionaries(t *testing.T) {
 	h := open(t, dir)
 	for filter, want := range map[string]int64{
 		"item = 'i0100'": 1, "item = 'i0101'": 0, "item in ('i0000', 'i9998', 'j')": 2, "item > 'i0100' and item <= 'i0110'": 5,
-		"item >= 'i0101' and item < 'i0110'": 4, "item < 'i'": 0, "item > 'i9'": 500, "item like 'i000%'": 5, "item is null": 1,
+		"item >= 'i0101' and item < 'i0110'": 4, "item < 'i'": 0, "item > 'i9'": 500, "item like 'i000%'": 5, "item like 'i012_'": 5, "item like 'j%'": 0, "item is null": 1,
 		"store_id < -4990": 5, "store_id between -3 and 2": 3, "store_id >= 4998 or store_id = 0": 2,
 	} {
 		got, e, err := ask(t, h, "select count(*) from orders where "+filter)
@@ -107,6 +107,22 @@ func TestLargeDictionaries(t *testing.T) {
 	if got, e, err := ask(t, h, "select count(*) from orders"); err != nil || got != "5001\n" || e.RowsRead != 1 {
 		t.Errorf("all: got %q from %d rows, %v", got, e.RowsRead, err)
 	}
+}
+
+// More keys than can be listed as ranges still narrow a scan.
+func TestJoinOnManyKeys(t *testing.T) {
+	dir := harness.Shop(t)
+	var rows strings.Builder
+	for i := range 120_000 {
+		fmt.Fprintf(&rows, "%d,i%d,ann,1,1\n", i-5000, i%3)
+	}
+	dir.Write("warehouse/shop/orders/dt=2024-01-01/data.txt", rows.String()+`\N,i0,ann,1,1`)
+	dir.Replace("metadata/cube_desc/sales.json", `"encoding": "dict", "isShardBy"`, `"encoding": "integer:3", "isShardBy"`)
+	dir.Run("build", "sales", "--to", "2024-01-02")
+	expect(t, open(t, dir), map[string]string{
+		"select count(*), min(store_id), max(store_id) from orders where store_id in (select store_id from orders where item = 'i0')": "sales 40000,-5000,114997",
+		"select count(*) from orders o where item = 'i1' and exists (select 1 from orders where store_id = o.store_id)":               "sales 40000",
+	})
 }
 
 // A segment's value ranges are in Java's order of strings, which is not that of their bytes.

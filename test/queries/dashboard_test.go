@@ -66,6 +66,10 @@ func TestNestedFormsAgreeWithDuckDB(t *testing.T) {
 		"select day, sum(count(*)) over (order by day range between interval '6' day preceding and current row) from mix group by 1",
 		"select null, 1 union all select 2.5, null union select null, null",
 		"select shops.city, count(f.kind) from shops left join (select * from mix) f on shops.id = f.level and f.kind <> 'a' group by 1",
+		"select shops.city, sum(f.qty), count(f.price), max(f.qty) from shops left join (select * from mix) f on shops.id = f.level and f.kind <> 'a' and shops.id > 1 group by 1",
+		"select count(f.level), sum(f.level * 2), count(coalesce(f.level, 0)) from shops left join (select * from mix) f on shops.id = f.shop_id and f.level > 9",
+		"select count(f.qty), sum(f.qty) from shops left join (select * from mix) f on shops.id = f.shop_id and f.level > 9",
+		"select id from shops s where exists (select 1 from mix where shop_id = s.id and level = 4 and part_a = 0 and qty > 30 + s.id)",
 		"select decimal '0.06' - decimal '-1.5'",
 		"select count(*), stddev_pop(q), avg(q) from " + byKind + " t",
 		"select count(*) from (select sum(qty) from mix where false) t",
@@ -84,6 +88,22 @@ func TestNestedFormsAgreeWithDuckDB(t *testing.T) {
 		i++
 		return queries[i], "exact"
 	})
+}
+
+// A subquery is aggregated before its join where that gives the same answer.
+func TestEarlyAggregation(t *testing.T) {
+	h := open(t, fixture(t, 1))
+	const texts = "(select '01' x union all select '05' union all select '1') t"
+	for _, same := range [][2]string{
+		{"select n from (select 1 n) u where exists (select 1 from " + texts + " where x <> n)", "select 1"},
+		{"select count(x) from (select 1 n) u left join (select x from " + texts + " where x <> '') v on x = n", "select 2"},
+		{"select count(*) from shops s where not exists (select 1 from mix where level > 9 and slot <> s.id)", "select count(*) from shops"},
+	} {
+		got, _, err := ask(t, h, same[0])
+		if want, _, _ := ask(t, h, same[1]); err != nil || got != want {
+			t.Errorf("%s\ngot %q, %v; want %q", same[0], got, err, want)
+		}
+	}
 }
 
 func TestIntersectCount(t *testing.T) {

@@ -160,7 +160,11 @@ func (g *nester) condition(s source, depth int) string {
 	case 2:
 		return fmt.Sprintf("%sexists (select 1 from %s where %s and %s)", not, inner.sql, g.equality(s, inner), g.comparison(inner))
 	case 3:
-		return fmt.Sprintf("%sexists (select * from %s where %s and %s <> %s)", not, inner.sql, g.equality(s, inner), g.value(s, typ), g.value(inner, typ))
+		sides := []any{g.value(s, typ), pick(g.r, g.operator(), " > ", " <= "), g.value(inner, typ)}
+		if g.chance(50) {
+			slices.Reverse(sides)
+		}
+		return fmt.Sprintf("%sexists (select * from %s where %s and %s)", not, inner.sql, pick(g.r, g.equality(s, inner), g.equality(s, inner), g.comparison(inner)), fmt.Sprint(sides...))
 	case 4:
 		return fmt.Sprintf("%sexists (select 1 from %s where %s group by %s having count(*) > 1)", not, inner.sql, g.equality(s, inner), g.column(inner, typ))
 	case 5:
@@ -260,7 +264,11 @@ func (g *nester) limit(columns int) string {
 
 func (g *nester) grouped(types []rune, depth int) string {
 	s := g.cube()
+	left, right := &s, &s // of the keys, and of the aggregates
 	switch {
+	case depth > 0 && g.chance(15):
+		left, right = new(g.result(depth-1)), new(g.cube())
+		s, right.cube = g.join(*left, *right, "left"), "" // Measures can be read only where the right side is grouped first.
 	case depth > 0 && g.chance(25):
 		s = g.result(depth - 1)
 	case depth > 0 && g.chance(25):
@@ -271,8 +279,8 @@ func (g *nester) grouped(types []rune, depth int) string {
 	var values, keys []string
 	groups := source{columns: map[rune][]string{}}
 	for _, typ := range types {
-		value := g.aggregate(s, typ)
-		if column := g.column(s, typ); len(keys) < 2 && g.chance(60) && !slices.Contains(keys, column) {
+		value := g.aggregate(*right, typ)
+		if column := g.column(*left, typ); len(keys) < 2 && g.chance(60) && !slices.Contains(keys, column) {
 			value, keys = column, append(keys, column)
 		}
 		values, groups.columns[typ] = append(values, value), append(groups.columns[typ], value)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"kylin-go/app/query"
 	"kylin-go/test/harness"
 	"kylin-go/test/testenv"
 )
@@ -48,7 +49,8 @@ func checkAgainstDuckDB(t *testing.T, seed uint64, n int, next func() (sql, mode
 	testenv.DuckDB(t, script)
 	opened, withRows := open(t, h, settings...), 0
 	for i, sql := range queries {
-		got, _, err := ask(t, opened, sql)
+		// Every other query takes the cuboids for large ones, which are cut, sifted and grouped in other ways.
+		got, _, err := askWith(t, opened, sql, query.Options{LargeRows: int64(i % 2)})
 		if err != nil {
 			t.Errorf("seed %d: %s\n%v", seed, sql, err)
 		} else if difference := harness.Differ(got, read(t, filepath.Join(answers, fmt.Sprint(i))), modes[i]); difference != "" {
@@ -82,12 +84,12 @@ var forms = map[string][2][]string{
 	"key": {{"<int>", "<dec>", "<text>", "<text>", "<date>", "seen", "flag"}, {"<int>", "<dec>", "<text>", "<date>", "(<if>)"}},
 	"if": {{"<int> <op> <n>", "<int> <op> <n> + 0.5", "<n> <op> <int>", "<int> in (<n>, <n>, <n>)", "<int> between -2 and <n>", "<dec> <op> 0.25", "<dec> in (2, -1.5, 1.505)", "<dec> <op> <int>",
 		"<text> <op> <word>", "<text> = <word>", "<text> in (<word>, <word>, 'toolongforcode')", "<text> not in (<word>, <word>)", "<text> like <pattern>", "<key> is null", "<key> is not null",
-		"<date> <op> <day>", "day = <day>", "day between <day> and '2024-02-20'", "day <op> timestamp '2024-02-01 12:00:00'", "seen <op> timestamp '2024-01-21 07:00:00'", "seen <op> <day>", "flag", "flag = false"},
+		"<date> <op> <day>", "day = <day>", "day between <day> and '2024-02-20'", "day <op> timestamp '2024-02-01 12:00:00'", "seen <op> timestamp '2024-01-21 07:00:00'", "seen <op> <day>", "flag", "not flag", "flag = false"},
 		{"(<if> and <if>)", "(<if> and <if>)", "(<if> or <if>)", "not (<if>)", "(<if>) is not true", "<int> not in (<n>, <int>)", "<text> is distinct from <text>"}},
 	"op":      {{"=", "<>", "<", "<=", ">", ">="}},
 	"n":       {{"0", "1", "2", "3", "4", "7", "100", "200", "(-1)", "(-3)", "70000"}},
 	"word":    {{"''", "'a'", "'ab'", "'b'", "'x'", "'z'", "'北京'", "'ｚ'", "'😀'"}},
-	"pattern": {{"'a%'", "'%b%'", "'_'", "'%_c'", "'b!%' escape '!'"}},
+	"pattern": {{"'a%'", "'%b%'", "'_'", "'ab%'", "'A_ c'", "'北%'", "'%_c'", "'b!%' escape '!'"}},
 	"day":     {{"'2024-01-21'", "date '2024-01-31'", "date '2024-02-01'", "'2024-02-10'", "date '2023-03-01'"}},
 	"linear": {{"qty", "price", "units"}, {"(<linear> * <n>)", "(<linear> + <int>)", "(<dec> - <linear>)", "(-<linear>)", "coalesce(<linear>, <int>)", "(<int> * <linear>)",
 		"case when <if> then <linear> else <int> end", "case when <if> then <linear> end", "(price - price * 0.1)", "cast(qty as decimal(20,2))"}},

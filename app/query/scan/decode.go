@@ -17,14 +17,14 @@ import (
 	"kylin-go/metadata"
 )
 
-// decodeKey fills dst with a row key column. While few rows have been read, it looks up
+// decodeKey fills dst with a row key column. While few rows have been decoded, it looks up
 // each row's value, which is cheaper than decoding all of a large dictionary.
 func (src *source) decodeKey(dst *column.Vector, codec *segment.Codec, b *segment.Batch) (err error) {
 	offset := src.offsets[src.Cube.KeyIndex(codec.Column)]
 	if offset+codec.Width > b.KeyLen {
 		return fmt.Errorf("its keys have no room for %s", codec.Column)
 	}
-	if !isLarge(codec) || 16*src.scan.RowsRead.Load() > int64(codec.Dictionary.Len()) {
+	if !isLarge(codec) || 16*src.decoded.Load() > int64(codec.Dictionary.Len()) {
 		return codec.Decode(dst, b.Keys[offset:], b.KeyLen, b.Len)
 	}
 	dst.Reset(codec.Column.Type)
@@ -45,7 +45,7 @@ func (src *source) stored(b *segment.Batch, measure int) *column.Vector {
 // readShard yields the input's columns for some key ranges of a shard.
 func (src *source) readShard(ctx context.Context, ranges []hbase.Range, shard int, yield exec.Sink) error {
 	request := src.request
-	request.Ranges = ranges
+	request.Ranges, request.Sift = ranges, (&sifter{src: src}).sift
 	scratch := make([]column.Vector, len(src.fields))
 	out := &column.Batch{Columns: make([]*column.Vector, len(src.fields))}
 	joiners := lists.Map(src.snapshots, func(s *snapshot) *joiner { return &joiner{snapshot: s, keys: exec.NewProjector(nil, s.hostKeys, 0)} })
@@ -55,7 +55,7 @@ func (src *source) readShard(ctx context.Context, ranges []hbase.Range, shard in
 	}
 	var entries unpacker
 	return src.reader.Scan(ctx, request, shard, func(b *segment.Batch) (err error) {
-		src.scan.RowsRead.Add(int64(b.Len))
+		src.decoded.Add(int64(b.Len))
 		out.Len = b.Len
 		for c, v := range keys {
 			if err := src.decodeKey(v, src.codecs[c], b); err != nil {

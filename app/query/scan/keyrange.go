@@ -51,6 +51,7 @@ func (src *source) keyRanges(ctx context.Context) ([]hbase.Range, error) {
 		maxPrefixes = maxRemotePrefixes
 	}
 	var best []hbase.Range
+	src.codes = map[*metadata.Column][]codeRange{}
 	prefixes := [][]byte{nil}
 	for _, k := range keys {
 		key := src.Cube.RowKey[k]
@@ -58,6 +59,7 @@ func (src *source) keyRanges(ctx context.Context) ([]hbase.Range, error) {
 		if err != nil || codes == nil {
 			return best, err
 		}
+		src.codes[key.Column] = codes
 		if len(codes) == 0 {
 			return []hbase.Range{}, nil
 		}
@@ -104,7 +106,7 @@ func (src *source) codeRanges(ctx context.Context, key metadata.KeyColumn) ([]co
 	if at >= 0 {
 		dicts[at] = dict
 	}
-	ids, known := passingCodes(src.keyFilters[at], dicts, dict.Len())
+	ids, known := passingCodes(ctx, src.keyFilters[at], dicts, dict.Len())
 	if !known {
 		ids = append(lists.Sequence[int32](dict.Len()), -1)
 	}
@@ -134,13 +136,17 @@ func searchRanges(codec *segment.Codec, ranges []expr.Range) ([]codeRange, error
 	codes := []codeRange{}
 	for _, r := range ranges {
 		ids := [2]uint32{0, uint32(codec.Dictionary.Len())} // the first inside, and the first beyond
+		var id uint32
+		var found bool
 		for side, b := range []expr.Bound{r.Low, r.High} {
 			if b.Values == nil {
 				continue
 			}
-			id, found, err := codec.Dictionary.Search(b.Values, b.Row)
-			if err != nil {
-				return nil, err
+			if side == 0 || !r.IsPoint() {
+				var err error
+				if id, found, err = codec.Dictionary.Search(b.Values, b.Row); err != nil {
+					return nil, err
+				}
 			}
 			ids[side] = id
 			if found && b.Open == (side == 0) {
@@ -161,7 +167,7 @@ func encodeRanges(codec *segment.Codec, ranges []expr.Range) ([]codeRange, error
 	}
 	codes := []codeRange{}
 	for _, r := range ranges {
-		point := r.Low.Values != nil && r.High.Values != nil && column.Compare(r.Low.Values, r.Low.Row, r.High.Values, r.High.Row) == 0
+		point := r.IsPoint()
 		if !point && !codec.Encoding.KeepsOrder() {
 			return nil, nil
 		}

@@ -3,6 +3,7 @@ package scan
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"kylin-go/app/segment"
@@ -10,6 +11,7 @@ import (
 	"kylin-go/internal/base/fault"
 	"kylin-go/internal/base/lists"
 	"kylin-go/internal/base/memory"
+	"kylin-go/internal/base/parallel"
 	"kylin-go/internal/sql/exec"
 	"kylin-go/internal/sql/expr"
 	"kylin-go/internal/sql/group"
@@ -109,7 +111,7 @@ func (p *Plan) loadSnapshot(ctx context.Context, l *lookup, r *segment.Reader, b
 		}
 		return nil
 	})
-	if passing, ok := passingCodes(l.filter, s.columns, keys.Len); ok && len(passing) <= maxAllowed && !slices.Contains(passing, -1) {
+	if passing, ok := passingCodes(ctx, l.filter, s.columns, keys.Len); ok && len(passing) <= maxAllowed && !slices.Contains(passing, -1) {
 		s.allowed = lists.Map(keys.Columns, func(all *column.Vector) *column.Vector {
 			v := column.New(all.Type)
 			v.AppendRows(all, passing)
@@ -127,27 +129,28 @@ func indexSize(keys *column.Batch) int64 {
 
 // passingCodes returns the codes that pass a filter, of the n entries of some dictionaries and of NULL, which is -1.
 // The dictionaries are given by position in the input. An error only makes the result unknown, since no row may use that entry.
-func passingCodes(filter *expr.Expr, dicts []*column.Vector, n int) (passing []int32, known bool) {
+func passingCodes(ctx context.Context, filter *expr.Expr, dicts []*column.Vector, n int) (passing []int32, known bool) {
 	if filter == nil {
 		return nil, false
 	}
-	evaluator, b := filter.Evaluator(), column.Batch{Columns: make([]*column.Vector, len(dicts))}
-	for codes := range slices.Chunk(append(lists.Sequence[int32](n), -1), column.BatchRows) {
-		b.Len = len(codes)
-		for i, dict := range dicts {
-			if dict != nil {
-				b.Columns[i] = (&column.Vector{Type: dict.Type, Dict: dict, Codes: codes}).Flat(new(column.Vector))
+	chunks := slices.Collect(slices.Chunk(append(lists.Sequence[int32](n), -1), column.BatchRows))
+	err := parallel.Workers(ctx, len(chunks), runtime.GOMAXPROCS(0), func() parallel.Task {
+		evaluator, b := filter.Evaluator(), column.Batch{Columns: make([]*column.Vector, len(dicts))}
+		flat := make([]column.Vector, len(dicts))
+		return func(_ context.Context, c int) error {
+			codes := chunks[c]
+			b.Len = len(codes)
+			for i, dict := range dicts {
+				if dict != nil {
+					b.Columns[i] = (&column.Vector{Type: dict.Type, Dict: dict, Codes: codes}).Flat(&flat[i])
+				}
 			}
+			rows, err := evaluator.Select(&b, nil)
+			chunks[c] = lists.Map(rows, func(row int32) int32 { return codes[row] })
+			return err
 		}
-		rows, err := evaluator.Select(&b, nil)
-		if err != nil {
-			return nil, false
-		}
-		for _, row := range rows {
-			passing = append(passing, codes[row])
-		}
-	}
-	return passing, true
+	})
+	return slices.Concat(chunks...), err == nil
 }
 
 // A joiner adds a snapshot's columns to batches. It belongs to one goroutine.

@@ -119,22 +119,27 @@ func cardinality(s *metadata.Segment, c *metadata.Column) float64 {
 	return size
 }
 
-// HasManyUniqueRows reports whether no two rows read agree in all the columns that isKey accepts, by their positions,
-// and there may be more than limit rows. Grouping by those columns then has nothing to merge.
+// HasManyUniqueRows reports whether no two rows that pass the filter agree in all the columns that isKey accepts,
+// by their positions, and there may be more than limit rows. Grouping by those columns then has nothing to merge.
 func (p *Plan) HasManyUniqueRows(isKey func(position int) bool, limit int64) bool {
-	if p.Rows != CuboidRows || lists.Sum(p.Segments, func(s *metadata.Segment) float64 { return p.combinations(s)(p.Cuboid) }) <= float64(limit) {
+	if p.Rows != CuboidRows {
 		return false
 	}
-	disjoint := len(p.Segments) == 1
+	disjoint, varying, values := len(p.Segments) == 1, p.Cuboid, p.valueRanges()
 	for _, i := range p.Cube.KeyIndexes(p.Cuboid) {
 		key := p.Cube.RowKey[i]
 		hasSynonyms := key.Encoding.Name == metadata.EncodingBoolean || key.Type.IsFloat() // several codes for one value
-		if hasSynonyms || !isKey(p.Position(key.ID)) {
+		isFixed := len(values[key.Column]) == 1 && values[key.Column][0].IsPoint()
+		if hasSynonyms || !isFixed && !isKey(p.Position(key.ID)) {
 			return false
+		}
+		if !isKey(p.Position(key.ID)) {
+			varying &^= p.Cube.Bit(i)
 		}
 		disjoint = disjoint || p.separates(key.Column)
 	}
-	return disjoint && metadata.SourceRows(p.Segments) > limit
+	most := lists.Sum(p.Segments, func(s *metadata.Segment) float64 { return p.combinations(s)(varying) })
+	return disjoint && varying != 0 && most > float64(limit) && metadata.SourceRows(p.Segments) > limit
 }
 
 // separates reports whether no two segments share a value of the column: it is the partition date, and they are whole days.

@@ -65,17 +65,24 @@ func (p *Filtered) valueRanges() valueRanges {
 // maxAllowed is the most values that are worth listing to narrow a scan.
 const maxAllowed = 1 << 15
 
-// allow limits a column to some values, if they are few and compare as its own do.
-func (v valueRanges) allow(c *metadata.Column, values *column.Vector) {
-	if values.Len() > maxAllowed || !SameRepresentation(c.Type, values.Type) || c.Type.Kind == column.Char || c.Type.IsFloat() {
+// allow limits a column to some values, if they compare as its own do.
+func (r *reading) allow(c *metadata.Column, values *column.Vector) {
+	if !SameRepresentation(c.Type, values.Type) || c.Type.Kind == column.Char || c.Type.IsFloat() {
 		return
 	}
 	present := lists.Filter(lists.Sequence[int](values.Len()), func(row int) bool { return !values.IsNull(row) })
-	allowed := expr.Union(lists.Map(present, func(row int) expr.Range { return expr.Point(values, row) }))
-	if earlier, ok := v[c]; ok {
+	var allowed []expr.Range
+	if len(present) <= maxAllowed {
+		allowed = expr.Union(lists.Map(present, func(row int) expr.Range { return expr.Point(values, row) }))
+	} else {
+		compare := func(i, j int) int { return column.Compare(values, i, values, j) }
+		allowed = []expr.Range{{Low: expr.Bound{Values: values, Row: slices.MinFunc(present, compare)}, High: expr.Bound{Values: values, Row: slices.MaxFunc(present, compare)}}}
+		r.manyValues[c] = append(r.manyValues[c], values)
+	}
+	if earlier, ok := r.values[c]; ok {
 		allowed = expr.Intersect(earlier, allowed)
 	}
-	v[c] = allowed
+	r.values[c] = allowed
 }
 
 // prune drops the segments in which the filter can find nothing.

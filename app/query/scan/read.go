@@ -3,6 +3,7 @@ package scan
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -18,6 +19,9 @@ import (
 
 // MinPartRows is the fewest rows of a shard that are worth a goroutine of their own.
 const MinPartRows = 1 << 17
+
+// maxPieces bounds the cuts of a cuboid, of which a filter may leave only a few.
+const maxPieces = 1024
 
 // Options say how a plan is read.
 type Options struct {
@@ -46,6 +50,8 @@ type reading struct {
 	Options
 	snapshots []*snapshot
 	values    valueRanges
+	// manyValues has the lists of KeyValues that are too long for values, which has only their ends.
+	manyValues map[*metadata.Column][]*column.Vector
 }
 
 // A source is one open segment, which the scans of its shards share.
@@ -56,8 +62,11 @@ type source struct {
 	reader  *segment.Reader
 	request segment.Request
 	codecs  map[*metadata.Column]*segment.Codec // of the row key columns that are needed
+	codes   map[*metadata.Column][]codeRange    // those that keyRanges has found
 	offsets []int                               // by position in the row key
 	parts   [][]hbase.Range
+	sieves  func() ([]*sieve, error)
+	decoded atomic.Int64 // rows
 }
 
 // Read sends the input's rows to sinks. It takes a reader of the first of the plan's segments, and a scan for each.
@@ -75,16 +84,16 @@ func (p *Plan) Read(ctx context.Context, first *segment.Reader, scans []*Segment
 	if err != nil {
 		return err
 	}
-	r := &reading{Plan: p, Options: opts, snapshots: snapshots, values: p.valueRanges()}
+	r := &reading{Plan: p, Options: opts, snapshots: snapshots, values: p.valueRanges(), manyValues: map[*metadata.Column][]*column.Vector{}}
 	for _, snap := range snapshots {
 		for i, values := range snap.allowed {
-			r.values.allow(snap.hosts[i], values)
+			r.allow(snap.hosts[i], values)
 		}
 	}
 	for i, f := range p.fields {
 		for _, values := range opts.KeyValues(i) {
 			if f.origin == fromKey {
-				r.values.allow(f.hosts[0], values)
+				r.allow(f.hosts[0], values)
 			}
 		}
 	}
@@ -112,21 +121,21 @@ func (r *reading) tasks(first *segment.Reader, scans []*Segment) (tasks []func(c
 	for number, s := range scans {
 		src := &source{reading: r, scan: s, number: number, reader: first.For(s.Segment)}
 		s.Shards = src.reader.Shards(r.Cuboid)
-		parts := 1
+		pieces := 1
 		if r.Workers > len(scans)*len(s.Shards) {
 			maxRows := min(r.combinations(s.Segment)(r.Cuboid), float64(s.InputRecords))
-			parts = int(max(min(maxRows/float64(r.PartRows)/float64(len(s.Shards)), float64(4*r.Workers)), 1))
+			pieces = int(max(min(maxRows/float64(r.PartRows)/float64(len(s.Shards)), maxPieces), 1))
 		}
+		parts := min(pieces, 4*r.Workers)
 		var once sync.Once
 		var openErr error
 		for task := range len(s.Shards) * parts {
 			tasks = append(tasks, func(ctx context.Context, sink exec.Sink) error {
-				once.Do(func() { openErr = parallel.Recover(func() error { return src.open(ctx, parts) }) })
-				err := openErr
-				for i := task % parts; i < len(src.parts) && err == nil; i += parts {
-					err = src.readShard(ctx, src.parts[i], s.Shards[task/parts], sink)
+				once.Do(func() { openErr = parallel.Recover(func() error { return src.open(ctx, pieces, parts) }) })
+				if openErr != nil || task%parts >= len(src.parts) {
+					return openErr
 				}
-				return err
+				return src.readShard(ctx, src.parts[task%parts], s.Shards[task/parts], sink)
 			})
 		}
 	}
@@ -152,27 +161,27 @@ func (p *Plan) checkComplete(ctx context.Context, r *segment.Reader, s *Segment)
 	return fault.Invalid("segment %s lacks cuboid %d; check it with kylin-go verify, and build it again with --refresh", r, p.Cuboid)
 }
 
-// open loads the segment's dictionaries, finds its key ranges, and cuts those into parts.
-func (src *source) open(ctx context.Context, parts int) (err error) {
+// open loads the segment's dictionaries and finds its key ranges. It cuts the whole cuboid into pieces,
+// and makes up to so many parts of those that are in range.
+func (src *source) open(ctx context.Context, pieces, parts int) (err error) {
 	r, s := src.reader, src.scan
 	if src.offsets, _, err = r.Offsets(ctx, src.Cuboid); err != nil {
 		return err
 	}
-	src.codecs = map[*metadata.Column]*segment.Codec{}
 	var measures []int
+	var hosts []*metadata.Column
 	for _, f := range src.fields {
 		switch f.origin {
 		case fromKey, fromSnapshot:
-			for _, host := range f.hosts {
-				if src.codecs[host], err = r.Codec(ctx, src.Cube.RowKey[src.Cube.KeyIndex(host)]); err != nil {
-					return err
-				}
-			}
+			hosts = lists.AppendNew(hosts, f.hosts...)
 		case fromMeasure, fromExtended, fromRaw:
 			measures = append(measures, f.index)
 		case fromTopKey:
 			measures = append(measures, src.TopN)
 		}
+	}
+	if err := src.loadCodecs(ctx, hosts); err != nil {
+		return err
 	}
 	if len(measures) == 0 { // A row is found only through one of its cells.
 		measures = []int{src.Cube.RowCount()}
@@ -186,7 +195,24 @@ func (src *source) open(ctx context.Context, parts int) (err error) {
 		s.total = new(segment.Total)
 	}
 	src.request = segment.Request{Cuboid: src.Cuboid, Measures: measures, Total: s.total}
-	src.parts, err = r.Cut(ctx, src.Cuboid, s.Ranges, parts)
+	src.sieves = sync.OnceValues(func() ([]*sieve, error) { return src.makeSieves(ctx) })
+	inRange, err := r.Cut(ctx, src.Cuboid, s.Ranges, pieces)
+	for some := range slices.Chunk(inRange, max((len(inRange)+parts-1)/parts, 1)) {
+		src.parts = append(src.parts, slices.Concat(some...))
+	}
+	return err
+}
+
+func (src *source) loadCodecs(ctx context.Context, columns []*metadata.Column) error {
+	codecs := make([]*segment.Codec, len(columns))
+	err := parallel.Each(ctx, len(columns), src.Workers, func(ctx context.Context, i int) (err error) {
+		codecs[i], err = src.reader.Codec(ctx, src.Cube.RowKey[src.Cube.KeyIndex(columns[i])])
+		return err
+	})
+	src.codecs = map[*metadata.Column]*segment.Codec{}
+	for i, c := range columns {
+		src.codecs[c] = codecs[i]
+	}
 	return err
 }
 

@@ -146,8 +146,11 @@ func (r *Run) sendShared(ctx context.Context, output Sink) error {
 		return err
 	}
 	var byKeys []SortKey
-	for i := 0; i < len(r.keys) && all.Len <= MaxSortedGroups; i++ {
+	for i := 0; i < len(r.keys) && all.Len <= MaxSortedGroups && !r.anyOrder; i++ {
 		byKeys = append(byKeys, SortKey{Column: i})
+		if all.Columns[i].Dict.Len() == all.Len { // Each group has its own value, so later keys decide nothing.
+			break
+		}
 	}
 	r.shared, r.excess = r.newTable(), 0
 	r.account.Resize(0) // Most of it was the index and the states.

@@ -139,8 +139,9 @@ rows:
 // both sides are partitioned, and all the joining is left to finish.
 type joinRun struct {
 	*hashJoin
-	account *memory.Budget
-	table   *joinTable
+	account  *memory.Budget
+	table    *joinTable
+	anyOrder bool // of the build side
 
 	mu           sync.Mutex
 	build, probe *partitioner // nil unless it spills
@@ -151,7 +152,7 @@ type joinRun struct {
 func (r *joinRun) load(ctx context.Context, env *Env, wanted []Wanted) error {
 	r.table = new(joinTable)
 	projector := NewProjector(nil, r.buildKeys, r.account.Limit())
-	err := RunFor(ctx, r.Relation, env, wanted, func(b *column.Batch) error {
+	err := RunFor(ctx, r.Relation, env, Demand{wanted, r.anyOrder}, func(b *column.Batch) error {
 		keys, err := projector.Apply(b)
 		if keys == nil {
 			return err

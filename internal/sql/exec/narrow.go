@@ -17,26 +17,32 @@ type Wanted struct {
 	Values *column.Set
 }
 
-// A Narrower is a relation that has less to do if only some of its rows are wanted.
+// A Demand is what the reader of some rows needs of them. The zero value is all rows, in their order.
+type Demand struct {
+	Wanted   []Wanted // rows that have another value may be left out
+	AnyOrder bool
+}
+
+// A Narrower is a relation that has less to do if less is demanded.
 type Narrower interface {
-	// RunFor is like Run, but may leave out the rows that have an unwanted value.
-	RunFor(ctx context.Context, env *Env, wanted []Wanted, yield Sink) error
+	RunFor(ctx context.Context, env *Env, d Demand, yield Sink) error
 }
 
 // RunFor runs any relation as a Narrower.
-func RunFor(ctx context.Context, r Relation, env *Env, wanted []Wanted, yield Sink) error {
+func RunFor(ctx context.Context, r Relation, env *Env, d Demand, yield Sink) error {
 	if n, ok := r.(Narrower); ok {
-		return n.RunFor(ctx, env, wanted, yield)
+		return n.RunFor(ctx, env, d, yield)
 	}
 	return r.Run(ctx, env, yield)
 }
 
-// Narrow takes what is wanted of the result, and drops the input rows that cannot add to that. It returns what is wanted of the input.
-func (r *Run) Narrow(wanted []Wanted) []Wanted {
+// narrow takes what is demanded of the result, so that the input rows that cannot add to that are dropped.
+func (r *Run) narrow(d Demand) {
 	if r.limit >= 0 || r.offset > 0 || r.CheckGroups != nil {
-		return nil
+		return
 	}
-	for _, w := range wanted {
+	r.anyOrder = d.AnyOrder
+	for _, w := range d.Wanted {
 		at := r.outputs[w.Column].Position()
 		if r.grouped && at >= len(r.keys) {
 			continue
@@ -47,7 +53,11 @@ func (r *Run) Narrow(wanted []Wanted) []Wanted {
 			r.wanted = append(r.wanted, Wanted{at, w.Values})
 		}
 	}
-	return r.wanted
+}
+
+// Demand returns what the run needs of its input.
+func (r *Run) Demand() Demand {
+	return Demand{Wanted: r.wanted, AnyOrder: r.anyOrder || r.grouped && !r.UniqueKeys}
 }
 
 // filter returns a sink that passes on the wanted rows.

@@ -19,6 +19,7 @@ type Run struct {
 	env        *Env
 	joining    []*joinRun
 	wanted     []Wanted // of the input
+	anyOrder   bool     // of the result
 	sinkMemory int64    // for each sink's own groups; with 0 they all use the shared table
 
 	mu       sync.Mutex
@@ -30,13 +31,14 @@ type Run struct {
 	result   *result
 }
 
-// Execute runs the pipeline on the batches that input sends to the run's sinks, and yields the result in order.
-func (p *Pipeline) Execute(ctx context.Context, env *Env, input func(*Run) error, yield Sink) error {
+// Execute runs the pipeline on the batches that input sends to the run's sinks, and yields what is demanded of the result.
+func (p *Pipeline) Execute(ctx context.Context, env *Env, d Demand, input func(*Run) error, yield Sink) error {
 	r := &Run{Pipeline: p, env: env, account: env.budget.Open(), shared: p.newTable(), result: newResult(p, env, yield)}
 	defer r.account.Close()
 	defer r.result.account.Close()
+	r.narrow(d)
 	for _, j := range p.joins {
-		run := &joinRun{hashJoin: j, account: env.budget.Open()}
+		run := &joinRun{hashJoin: j, account: env.budget.Open(), anyOrder: r.Demand().AnyOrder || j.Kind == First || j.Kind == Single}
 		defer run.account.Close()
 		if j.Correlated {
 			run.waiting = &spool{store: env.store, reread: true}

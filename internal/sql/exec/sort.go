@@ -123,8 +123,11 @@ func SortedRows(b *column.Batch, keys []SortKey) []int32 {
 // rank fills out with numbers that sort as v's values do, and returns how many bits they need.
 func (k SortKey) rank(v *column.Vector, out []uint64) int {
 	const sign = 1 << 63
+	if !v.Type.IsBytes() {
+		v = v.Flat(new(column.Vector))
+	}
 	switch {
-	case v.Dict != nil || v.Type.IsBytes() || len(v.Wide) > 0:
+	case v.Type.IsBytes() || len(v.Wide) > 0:
 		rankByComparing(v, out)
 	case v.Type.IsFloat():
 		for i, x := range v.Floats {
@@ -198,12 +201,12 @@ func mergeRuns(ctx context.Context, keys []SortKey, runs []*spool, yield Sink) e
 		runs = longer
 	}
 	var cursors []*cursor // in the order of their rows
-	advance := func(c *cursor) (err error) {
+	advance := func(c *cursor) error {
 		if c.row++; c.row >= c.batch.Len {
 			if c.page == len(c.pages) {
 				return nil
 			}
-			if c.batch, err = c.read(c.page); err != nil {
+			if err := c.read(c.batch, c.page); err != nil {
 				return err
 			}
 			c.page, c.row = c.page+1, 0

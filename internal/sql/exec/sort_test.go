@@ -54,7 +54,7 @@ func TestOrderByAgreesWithComparingRows(t *testing.T) {
 		input := func(run *Run) error {
 			return InBatches(t.Context(), b, lists.Sequence[int32](b.Len), run.NewSink(t.Context()))
 		}
-		err := p.Execute(t.Context(), NewEnv(memory.New(1<<40), nil), input, func(got *column.Batch) error {
+		err := p.Execute(t.Context(), NewEnv(memory.New(1<<40), nil), Demand{}, input, func(got *column.Batch) error {
 			for i := range got.Len {
 				if len(want) == 0 || compareRows(p.order, got, i, b, int(want[0])) != 0 {
 					return fmt.Errorf("a wrong row, with %d to come", len(want))

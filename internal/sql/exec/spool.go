@@ -1,15 +1,12 @@
 package exec
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/gob"
 	"sync"
 
 	"kylin-go/internal/base/column"
 	"kylin-go/internal/base/hashtable"
-	"kylin-go/internal/base/lists"
 	"kylin-go/internal/base/memory"
 	"kylin-go/internal/base/spill"
 )
@@ -30,10 +27,29 @@ func (f *flatRows) add(b *column.Batch) {
 	f.Len += b.Len
 }
 
+func (f *flatRows) reset() {
+	f.Len = 0
+	for _, v := range f.Columns {
+		if v != nil {
+			v.Reset(v.Type)
+		}
+	}
+}
+
 func (f *flatRows) size() (size int64) {
 	for _, v := range f.Columns {
 		if v != nil {
 			size += v.Size()
+		}
+	}
+	return size
+}
+
+// used is size without the spare capacity.
+func (f *flatRows) used() (size int) {
+	for _, v := range f.Columns {
+		if v != nil {
+			size += len(v.Data) + 8*f.Len
 		}
 	}
 	return size
@@ -65,14 +81,9 @@ func (s *store) put(data []byte) (*spill.Blob, error) {
 type spool struct {
 	store   *store
 	reread  bool // pages are kept once they are read
-	pages   []*spill.Blob
+	pages   []page
 	pending flatRows
-}
-
-// A page is the stored form of a batch. A nil column has no type.
-type page struct {
-	Len     int
-	Columns []column.Vector
+	buffer  []byte
 }
 
 const pageBytes = 64 << 10
@@ -81,54 +92,54 @@ func (s *spool) add(b *column.Batch) error {
 	if b.Len == 0 {
 		return nil
 	}
-	if s.pending.add(b); s.pending.Len < column.BatchRows && s.pending.size() < pageBytes {
+	if s.pending.add(b); s.pending.Len < column.BatchRows && s.pending.used() < pageBytes {
 		return nil
 	}
-	return s.flush()
+	return s.writePage()
 }
 
+// flush ends the adding of rows.
 func (s *spool) flush() error {
-	if s.pending.Len == 0 {
-		return nil
-	}
-	columns := lists.Map(s.pending.Columns, func(v *column.Vector) column.Vector { return *cmp.Or(v, new(column.Vector)) })
-	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(page{s.pending.Len, columns}); err != nil {
-		return err
-	}
-	blob, err := s.store.put(data.Bytes())
-	if err == nil {
-		s.pages, s.pending = append(s.pages, blob), flatRows{}
-	}
+	err := s.writePage()
+	s.pending, s.buffer = flatRows{}, nil
 	return err
 }
 
-// read returns page i of a spool that has been flushed.
-func (s *spool) read(i int) (*column.Batch, error) {
-	data, err := s.pages[i].Read(0, s.pages[i].Size, new([]byte))
+func (s *spool) writePage() error {
+	if s.pending.Len == 0 {
+		return nil
+	}
 	var p page
+	p, s.buffer = newPage(s.buffer[:0], &s.pending.Batch)
+	var err error
+	if p.Blob, err = s.store.put(s.buffer); err != nil {
+		return err
+	}
+	s.pages = append(s.pages, p)
+	s.pending.reset()
+	return nil
+}
+
+// read makes b hold page i of a spool that has been flushed.
+func (s *spool) read(b *column.Batch, i int) error {
+	data, err := s.pages[i].Read(0, s.pages[i].Size, new([]byte))
 	if err == nil {
-		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&p)
+		s.pages[i].decode(b, data)
 	}
 	if !s.reread {
 		s.pages[i].Free()
 	}
-	b := &column.Batch{Len: p.Len, Columns: make([]*column.Vector, len(p.Columns))}
-	for c := range p.Columns {
-		if p.Columns[c].Type != (column.Type{}) {
-			b.Columns[c] = &p.Columns[c]
-		}
-	}
-	return b, err
+	return err
 }
 
 func (s *spool) each(ctx context.Context, yield Sink) error {
 	if err := s.flush(); err != nil {
 		return err
 	}
+	b := new(column.Batch)
 	for i := range s.pages {
-		b, err := s.read(i)
-		if err = cmp.Or(ctx.Err(), err); err == nil {
+		err := cmp.Or(ctx.Err(), s.read(b, i))
+		if err == nil {
 			err = yield(b)
 		}
 		if err != nil {
@@ -139,8 +150,8 @@ func (s *spool) each(ctx context.Context, yield Sink) error {
 }
 
 func (s *spool) free() {
-	for _, blob := range s.pages {
-		blob.Free()
+	for _, p := range s.pages {
+		p.Free()
 	}
 }
 

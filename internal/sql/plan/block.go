@@ -12,8 +12,9 @@ import (
 // A join is a table or a subquery, and how it is joined to those before it.
 type join struct {
 	sql.Table
-	kind       exec.JoinKind
-	correlated bool
+	kind        exec.JoinKind
+	correlated  bool
+	hasExtremes bool // keepExtremes has grouped it
 }
 
 // A blockPlanner plans a SELECT that has no window or grouping set, and no subquery after its grouping.
@@ -40,6 +41,9 @@ func (p *planner) block(s *sql.Select) (exec.Relation, error) {
 	}
 	s.From = b.takeTables(s)
 	b.pushDown()
+	for i := range b.outer {
+		s = b.groupBefore(&b.outer[i], s)
+	}
 	joins := b.orderJoins(s.From)
 	s.Where = sql.And(b.conditions...)
 	return b.build(s, joins)
@@ -202,6 +206,9 @@ func (b *blockPlanner) build(s *sql.Select, joins []join) (exec.Relation, error)
 	for i, j := range joins {
 		t := b.prune(j.Table, used)
 		relation, err := b.query(t.Query)
+		if err == nil && j.hasExtremes {
+			err = checkExtremes(relation)
+		}
 		if err != nil {
 			return nil, err
 		}

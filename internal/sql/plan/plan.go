@@ -4,7 +4,7 @@
 // around them (bind.go, from.go). Then it takes each SELECT apart until only blocks are left: grouping sets become a
 // union (group.go), window functions follow a sort (window.go), and subqueries in expressions become joins (subquery.go).
 // A block joins the results of other queries to the rows of its tables before it aggregates them (block.go),
-// so that the tables can answer with stored aggregates.
+// so that the tables can answer with stored aggregates. Some of those results are aggregated before the join (early.go).
 package plan
 
 import (
@@ -56,14 +56,23 @@ func Query(q sql.Query, now time.Time, newCatalog func() Catalog) (exec.Relation
 	// tie another subquery to its row. Failing that, they may still be read apart.
 	var refusal error
 	for _, flatten := range []flattening{flattenAll, flattenFirst, flattenAlone, flattenSimple} {
-		catalog := newCatalog()
-		b := &binder{catalog: catalog, now: now, flatten: flatten, aliases: map[string]bool{}, databaseOf: map[string]string{}, needed: map[string]string{}}
-		bound, err := b.query(q, &scope{})
-		if err == nil {
-			var r exec.Relation
-			if r, err = (&planner{catalog: catalog}).query(bound); err == nil {
-				return r, nil
+		var b *binder
+		attempt := func(p *planner) (exec.Relation, error) {
+			p.catalog = newCatalog()
+			b = &binder{catalog: p.catalog, now: now, flatten: flatten, aliases: map[string]bool{}, databaseOf: map[string]string{}, needed: map[string]string{}}
+			bound, err := b.query(q, &scope{})
+			if err != nil {
+				return nil, err
 			}
+			return p.query(bound)
+		}
+		first := new(planner)
+		r, err := attempt(first)
+		if err != nil && first.groupedEarly {
+			r, err = attempt(&planner{asWritten: true})
+		}
+		if err == nil {
+			return r, nil
 		}
 		if refusal == nil {
 			refusal = err
@@ -79,6 +88,8 @@ func Query(q sql.Query, now time.Time, newCatalog func() Catalog) (exec.Relation
 type planner struct {
 	catalog        Catalog
 	selects, names int
+	asWritten      bool // no subquery may be grouped early
+	groupedEarly   bool
 }
 
 // A shared query may be read several times, and must give the same rows each time. It reads no outer column.

@@ -152,8 +152,21 @@ func (b *blockPlanner) joinValue(t sql.Table, on *sql.Node, kind exec.JoinKind, 
 	case kind == exec.First:
 		s.Distinct = true
 	}
-	b.outer = append(b.outer, join{Table: sql.Table{Query: merged(s), Columns: needed.names, On: on}, kind: kind})
+	j := join{Table: sql.Table{Query: merged(s), Columns: needed.names, On: on}, kind: kind}
+	if kind == exec.First {
+		b.keepExtremes(&j)
+	}
+	b.outer = append(b.outer, j)
 	return value
+}
+
+// groupKey equates a key of a subquery's groups with an outer value.
+func groupKey(own, outer *sql.Node, nullsMatch bool) *sql.Node {
+	key := &sql.Node{Op: "=", Text: exec.GroupKey, Args: []*sql.Node{own, outer}}
+	if nullsMatch {
+		key.Op = "<=>"
+	}
+	return key
 }
 
 // merged flattens the one subquery of s, if that is plain.
@@ -227,11 +240,7 @@ func (b *blockPlanner) decorrelate(q sql.Query, width int) (c correlated, _ erro
 			return c, errCorrelation
 		} else {
 			inner.GroupBy = append(inner.GroupBy, sides[0])
-			key := &sql.Node{Op: "=", Text: exec.GroupKey, Args: []*sql.Node{own.add(sides[0]), sides[1]}}
-			if nullsMatch {
-				key.Op = "<=>"
-			}
-			c.on = and(c.on, key)
+			c.on = and(c.on, groupKey(own.add(sides[0]), sides[1], nullsMatch))
 		}
 	}
 	inner.GroupBy = append(inner.GroupBy, s.GroupBy...)

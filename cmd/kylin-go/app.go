@@ -33,6 +33,7 @@ type app struct {
 	json           bool
 	logFormat      string
 
+	brief   bool // the command often takes only milliseconds
 	started bool // the command line was understood
 	printed bool // stdout has its JSON value
 	closers []func() error
@@ -46,7 +47,7 @@ func (a *app) open() (*home.Home, error) {
 		return nil, err
 	}
 	a.onExit(h.Close)
-	limitProcess(h)
+	limitProcess(h, a.brief)
 	return h, nil
 }
 

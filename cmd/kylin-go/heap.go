@@ -4,6 +4,8 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"kylin-go/app/home"
@@ -12,23 +14,39 @@ import (
 const (
 	// ballastSize pads a small heap, which would otherwise be collected for every megabyte that it grows.
 	ballastSize = 16 << 20
+	// gcPercent is low because the heap has few pointers, so that collecting is cheap.
+	gcPercent = 50
 	// ampleMemory is a limit so large that untouched addresses, which the runtime counts against it, do not matter.
 	ampleMemory = 4 << 30
 )
 
-var ballast []byte
+var ballast atomic.Pointer[byte]
 
 // limitProcess holds Go's runtime to the home's memory and workers, and tunes the collector unless GOGC does.
-func limitProcess(h *home.Home) {
+// The heap of a brief command is prepared only if that lasts, since the collection which this takes would show.
+func limitProcess(h *home.Home, brief bool) {
 	h.Memory().LimitRuntime(h.Workers())
-	if os.Getenv("GOGC") != "" {
-		return
+	switch limit := h.Memory().Total(); {
+	case os.Getenv("GOGC") != "":
+	case limit < ampleMemory:
+		debug.SetGCPercent(gcPercent)
+	case brief:
+		debug.SetGCPercent(400) // The first collection then comes at 16 MB.
+		time.AfterFunc(8*time.Millisecond, func() {
+			padHeap(8 * ballastSize)
+			useHugePages(limit)
+		})
+	default:
+		padHeap(ballastSize)
 	}
-	if h.Memory().Total() >= ampleMemory && ballast == nil {
+}
+
+func padHeap(size int) {
+	if ballast.Load() == nil {
 		debug.SetGCPercent(-1) // Or this alone would start a collection.
-		ballast = untouched(ballastSize)
+		ballast.Store(&untouched(size)[0])
 	}
-	debug.SetGCPercent(50) // The heap has few pointers, so collecting is cheap.
+	debug.SetGCPercent(gcPercent)
 }
 
 // untouched returns addresses in the heap that take no memory: unlike make, a Builder clears nothing.

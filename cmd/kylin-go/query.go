@@ -43,6 +43,7 @@ A query that no cube can answer correctly is refused, with the cause and a remed
 				}
 				sqlText = string(text)
 			}
+			a.brief = true
 			h, err := a.open()
 			if err != nil {
 				return err

@@ -48,7 +48,7 @@ dimensions:                  # first those that are filtered by equality, then t
   - s_nationkey
   - o_orderpriority
   - o_shippriority
-  - o_totalprice
+  - {column: o_totalprice, encoding: "fixed_length:10"}   # nearly unique, so a dictionary would be huge
   - c_name                   # not derived: reading the snapshot of all customers takes longer than the query
   - c_acctbal
   - c_address
@@ -63,11 +63,13 @@ measures:
   revenue: sum(l_extendedprice * (1 - l_discount))
   charge: sum(l_extendedprice * (1 - l_discount) * (1 + l_tax))
   profit: sum(l_extendedprice * (1 - l_discount) - ps_supplycost * l_quantity)
+  first_supplier: min(l_suppkey)   # these two tell whether an order has another supplier
+  last_supplier: max(l_suppkey)
 families:                    # a query reads only the families that it needs
-  F1: [_COUNT_]
-  F2: [quantity, quantity_count]
-  F3: [revenue, revenue_count]
-  F4: [profit, profit_count]
+  F1: [_COUNT_, quantity, quantity_count]
+  F2: [revenue, revenue_count]
+  F3: [profit, profit_count]
+  F4: [first_supplier, last_supplier]
   F5: [price, price_count, discount, discount_count, rebate, rebate_count, charge, charge_count]
 groups:
   - {include: &q1 [l_returnflag, l_linestatus, l_shipdate], joints: [*q1]}
@@ -89,4 +91,3 @@ groups:
   - {include: &q19 [p_brand, p_container, l_shipmode, l_shipinstruct, p_size, l_quantity], joints: [*q19]}
   - {include: &q20 [l_shipdate, l_partkey, l_suppkey], joints: [*q20]}
   - {include: &q21 [seller_nation.n_name, o_orderstatus, received_late, l_orderkey, l_suppkey], joints: [*q21]}
-  - {include: &q21b [l_orderkey, l_suppkey, received_late], joints: [*q21b]}

@@ -84,6 +84,12 @@ func (h *home) apply(cube, yaml string) {
 	}
 }
 
+// rebuild times a change to a cube's definition.
+func (h *home) rebuild(cube, how, yaml string) {
+	h.write(cube+".yaml", yaml)
+	h.once("`apply --rebuild` "+how, "apply", filepath.Join(h.dir, cube+".yaml"), "--rebuild")
+}
+
 // program runs any program, and gives its output.
 func (h *home) program(name string, args ...string) (out string) {
 	if h.err == nil {

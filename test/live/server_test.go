@@ -61,7 +61,7 @@ func (s server) home(t *testing.T, dir string) harness.Home {
 	return h
 }
 
-// call sends JSON to the REST API, and decodes the reply.
+// call sends JSON to the REST API, and decodes the reply unless result is nil.
 func (s server) call(method, path string, body, result any) error {
 	data, err := json.Marshal(body)
 	if err != nil {
@@ -72,7 +72,9 @@ func (s server) call(method, path string, body, result any) error {
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	request.SetBasicAuth("ADMIN", "KYLIN")
+	if request.URL.User == nil {
+		request.SetBasicAuth("ADMIN", "KYLIN")
+	}
 	reply, err := client.Do(request)
 	if err != nil {
 		return err
@@ -82,6 +84,10 @@ func (s server) call(method, path string, body, result any) error {
 		var failure struct{ Msg string }
 		_ = json.NewDecoder(reply.Body).Decode(&failure) // The status may be all there is.
 		return fmt.Errorf("%s: %s: %.300s", path, reply.Status, failure.Msg)
+	}
+	if result == nil {
+		_, err = io.Copy(io.Discard, reply.Body)
+		return err
 	}
 	return json.NewDecoder(reply.Body).Decode(result)
 }

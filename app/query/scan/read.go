@@ -3,7 +3,6 @@ package scan
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -192,13 +191,15 @@ func (src *source) open(ctx context.Context, pieces, parts int) (err error) {
 		return err
 	}
 	if s.Ranges == nil {
-		s.total = new(segment.Total)
+		s.total, pieces = new(segment.Total), parts
 	}
 	src.request = segment.Request{Cuboid: src.Cuboid, Measures: measures, Total: s.total}
 	src.sieves = sync.OnceValues(func() ([]*sieve, error) { return src.makeSieves(ctx) })
 	inRange, err := r.Cut(ctx, src.Cuboid, s.Ranges, pieces)
-	for some := range slices.Chunk(inRange, max((len(inRange)+parts-1)/parts, 1)) {
-		src.parts = append(src.parts, slices.Concat(some...))
+	src.parts = make([][]hbase.Range, min(parts, len(inRange)))
+	for i, piece := range inRange {
+		part := i * len(src.parts) / len(inRange)
+		src.parts[part] = append(src.parts[part], piece...)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"path"
 	"strings"
 
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/google/uuid"
 
 	"kylin-go/internal/base/fault"
@@ -75,7 +76,7 @@ func SaveAfter(ctx context.Context, s Store, path string, e Entity, after int64)
 	old := h.LastModified
 	h.LastModified = NextTimestamp(max(old, after))
 	var text bytes.Buffer
-	err := json.Indent(&text, bytes.TrimSpace(Encode(e)), "", "  ")
+	err := jsonv1.Indent(&text, bytes.TrimSpace(Encode(e)), "", "  ")
 	if err == nil {
 		err = s.CheckAndPut(ctx, path, text.Bytes(), old, h.LastModified)
 	}

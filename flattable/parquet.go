@@ -10,10 +10,8 @@ import (
 	"math"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/apache/thrift/lib/go/thrift"
-	"github.com/xitongsys/parquet-go/marshal"
 	"github.com/xitongsys/parquet-go/parquet"
 	"github.com/xitongsys/parquet-go/writer"
 
@@ -21,11 +19,20 @@ import (
 	"kylin-go/internal/base/fault"
 	"kylin-go/internal/base/parallel"
 	"kylin-go/internal/hadoop/vfs"
-	"kylin-go/metadata"
 )
 
 // WriterMemory is about what [WriteParquet] takes for each file that it writes at once.
 const WriterMemory = 32 << 20
+
+// How a writer spends its memory, over all columns.
+const (
+	rowGroupBytes     = 12 << 20 // compressed pages
+	openPagesBytes    = 2 << 20
+	dictionariesBytes = 2 << 20
+	maxCachedCodes    = 1 << 20 // of 4 bytes each
+	sliceBytes        = 1 << 20 // rows that are added between checks of the limits above
+	pageOverhead      = 512     // about what the library keeps beside a page's bytes
+)
 
 // WriteParquet writes a source into a folder that is new or empty, as up to the given number of files at once.
 // A field ALIAS.COLUMN is named ALIAS_COLUMN, as in Kylin's flat table. After an error no file is left.
@@ -64,48 +71,141 @@ func WriteParquet(ctx context.Context, src column.Source, fsys vfs.FS, dir strin
 }
 
 func writeSplits(ctx context.Context, out io.Writer, src column.Source, from, to int) (rows int64, err error) {
-	w, err := writer.NewParquetWriterFromWriter(out, parquetSchema(src.Fields()), 1)
+	f, err := newFileWriter(out, src.Fields())
 	if err != nil {
 		return 0, err
 	}
-	// The library keeps a page of every column as boxed values, at several times their size.
-	width := len(src.Fields())
-	w.MarshalFunc, w.PageSize, w.RowGroupSize = marshal.MarshalCSV, int64(min(max(1<<20/max(width, 1), 1<<10), 256<<10)), 16<<20
-	for _, info := range w.SchemaHandler.Infos {
-		info.OmitStats = true // The library orders NaN and some decimals wrongly, and readers would skip rows.
-	}
 	for split := from; split < to; split++ {
-		err := src.Read(ctx, split, func(b *column.Batch) error {
-			for i := range b.Len {
-				row := make([]any, width)
-				for c, v := range b.Columns {
-					row[c] = parquetValue(v.At(i))
-				}
-				if err := w.Write(row); err != nil {
-					return err
-				}
-			}
-			rows += int64(b.Len)
-			return nil
-		})
-		if err != nil {
+		if err := src.Read(ctx, split, func(b *column.Batch) error { return f.write(ctx, b) }); err != nil {
 			return 0, err
 		}
 	}
-
-	// This is WriteStop without its page indexes, which would claim that every value is empty.
-	if err := w.Flush(true); err != nil {
+	if err := f.endGroup(ctx); err != nil {
 		return 0, err
 	}
-	w.RenameSchema()
-	serializer := thrift.NewTSerializer()
-	serializer.Protocol = thrift.NewTCompactProtocolConf(serializer.Transport, nil)
-	footer, err := serializer.Write(ctx, w.Footer)
+
+	// This is WriteStop without its page indexes, which would claim that every value is empty.
+	f.lib.RenameSchema()
+	footer, err := f.thrift.Write(ctx, f.lib.Footer)
 	if err != nil {
 		return 0, err
 	}
 	_, err = out.Write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), "PAR1"...))
-	return rows, err
+	return f.lib.Footer.NumRows, err
+}
+
+// A fileWriter writes one file a column at a time. Its columns encode their data pages, and the library
+// lays them out in row groups with their dictionaries. No minimum or maximum is written.
+type fileWriter struct {
+	lib        *writer.ParquetWriter
+	thrift     *thrift.TSerializer
+	columns    []columnWriter
+	groupBytes int // of the pages that the library holds
+
+	pageBytes int   // at which a page ends
+	dictBytes int64 // at which a dictionary is full
+
+	// Buffers that the columns share.
+	texts      column.Vector
+	codes      []int32
+	runs, body []byte
+}
+
+func newFileWriter(out io.Writer, fields []column.Field) (*fileWriter, error) {
+	schema := parquetSchema(fields)
+	lib, err := writer.NewParquetWriterFromWriter(out, schema, 1)
+	if err != nil {
+		return nil, err
+	}
+	width := max(len(fields), 1)
+	f := &fileWriter{lib: lib, thrift: thrift.NewTSerializer(),
+		pageBytes: min(max(openPagesBytes/width, 1<<10), 128<<10), dictBytes: int64(min(dictionariesBytes/width, 1<<20))}
+	f.thrift.Protocol = thrift.NewTCompactProtocolConf(f.thrift.Transport, nil)
+	for i, field := range fields {
+		c := columnWriter{file: f, schema: schema[i+1], path: lib.SchemaHandler.IndexMap[int32(i+1)]}
+		if field.Type.IsBytes() {
+			c.dict = column.NewSet(field.Type)
+		}
+		f.columns = append(f.columns, c)
+	}
+	return f, nil
+}
+
+// write takes a batch in slices of a bounded size, since a joined table's long string may be in every row.
+func (f *fileWriter) write(ctx context.Context, b *column.Batch) error {
+	step := max(sliceBytes/widestRow(b), 1)
+	for lo := 0; lo < b.Len; lo += step {
+		if err := f.writeRows(ctx, b, lo, min(lo+step, b.Len)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// widestRow returns a size that none of the batch's rows exceeds in plain encoding.
+func widestRow(b *column.Batch) int {
+	size := 1
+	for _, v := range b.Columns {
+		longest := 0
+		if v.Type.IsBytes() {
+			for row := range b.Len {
+				if flat, i := v.At(row); flat != nil {
+					longest = max(longest, len(flat.Bytes(i)))
+				}
+			}
+		}
+		size += 16 + longest
+	}
+	return size
+}
+
+func (f *fileWriter) writeRows(ctx context.Context, b *column.Batch, lo, hi int) error {
+	cacheRoom := maxCachedCodes
+	for i, v := range b.Columns {
+		c := &f.columns[i]
+		switch {
+		case !c.writesCodes():
+			c.addPlain(v, lo, hi)
+		case v.Dict != nil && v.Dict.Len() <= cacheRoom: // The set caches its number for each of v.Dict's values.
+			cacheRoom -= v.Dict.Len()
+			f.codes = c.dict.Add(&column.Vector{Type: v.Type, Dict: v.Dict, Codes: v.Codes[lo:hi]}, f.codes)
+			c.addCodes(f.codes)
+		default:
+			f.texts.Reset(v.Type)
+			for row := lo; row < hi; row++ {
+				f.texts.AppendFrom(v, row)
+			}
+			f.codes = c.dict.Add(&f.texts, f.codes)
+			c.addCodes(f.codes)
+		}
+		filled := c.writesCodes() && c.dict.Values().Size() > f.dictBytes
+		if filled || c.openBytes() >= f.pageBytes {
+			if err := c.endPage(ctx); err != nil {
+				return err
+			}
+		}
+		if filled {
+			c.dictFull = true
+			f.groupBytes += 2 * int(c.dict.Size()) // The last rows may have taken it far beyond its share.
+		}
+	}
+	f.lib.NumRows += int64(hi - lo)
+	if f.groupBytes < rowGroupBytes {
+		return nil
+	}
+	return f.endGroup(ctx)
+}
+
+func (f *fileWriter) endGroup(ctx context.Context) error {
+	for i := range f.columns {
+		if err := f.columns[i].endGroup(ctx); err != nil {
+			return err
+		}
+	}
+	f.lib.Footer.NumRows += f.lib.NumRows
+	err := f.lib.Flush(true)
+	f.groupBytes, f.lib.ColumnIndexes, f.lib.OffsetIndexes = 0, nil, nil
+	return err
 }
 
 // parquetSchema has the types that Hive writes.
@@ -154,36 +254,4 @@ func parquetSchema(fields []column.Field) []*parquet.SchemaElement {
 
 func decimalBytes(t column.Type) int {
 	return int(math.Ceil((float64(t.Precision)*math.Ln10/math.Ln2 + 1) / 8))
-}
-
-// parquetValue returns value i of a flat vector, or of none for NULL, as the library takes it.
-func parquetValue(v *column.Vector, i int) any {
-	if v == nil {
-		return nil
-	}
-	var raw [16]byte
-	switch v.Type.Kind {
-	case column.Boolean:
-		return v.Ints[i] != 0
-	case column.TinyInt, column.SmallInt, column.Int, column.Date:
-		return int32(v.Ints[i])
-	case column.BigInt:
-		return v.Ints[i]
-	case column.Float:
-		return float32(v.Floats[i])
-	case column.Double:
-		return v.Floats[i]
-	case column.Decimal:
-		x := v.Decimal(i)
-		binary.BigEndian.PutUint64(raw[:], uint64(x.Hi))
-		binary.BigEndian.PutUint64(raw[8:], x.Lo)
-		return string(raw[16-decimalBytes(v.Type):])
-	case column.Timestamp:
-		const julianEpoch = 2440588
-		midnight := v.Time(i).Truncate(24 * time.Hour)
-		binary.LittleEndian.PutUint64(raw[:], uint64(v.Time(i).Sub(midnight)))
-		binary.LittleEndian.PutUint32(raw[8:], uint32(midnight.UnixMilli()/metadata.Day+julianEpoch))
-		return string(raw[:12])
-	}
-	return string(v.Bytes(i))
 }

@@ -92,7 +92,7 @@ func (r *run) steps() []step {
 	steps := []step{
 		{args: []string{"apply", filepath.Join(r.home, "cube.yaml")}},
 		{args: []string{"table", "load", cube + ".*"}},
-		{args: []string{"plan", cube}, quiet: r.ORC}, // Stripes are divided by the number of workers, so the estimates come from another sample.
+		{args: []string{"plan", cube}},
 	}
 	first := 0
 	if day, err := time.Parse(time.DateOnly, r.Day); err == nil { // The shape's own day, and the next.

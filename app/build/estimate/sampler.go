@@ -112,6 +112,7 @@ func (s *Sampler) Reserve(budget *memory.Budget) error {
 }
 
 // Watch returns the cube's flat table unchanged, and samples the rows that are read through it.
+// The sample depends on the splits, but not on their batches or on the order in which they are read.
 func (s *Sampler) Watch(source column.Source) column.Source {
 	return watched{source, &sync.Pool{New: func() any { return newWorker(s) }}}
 }
@@ -124,7 +125,7 @@ type watched struct {
 func (s watched) Read(ctx context.Context, split int, yield func(*column.Batch) error) error {
 	w := s.workers.Get().(*worker)
 	defer s.workers.Put(w)
-	w.position = hashtable.Mix(uint64(split))
+	w.position, w.splitRows = hashtable.Mix(uint64(split)), 0
 	return s.Source.Read(ctx, split, func(b *column.Batch) error {
 		w.add(b)
 		return yield(b)

@@ -15,22 +15,27 @@ import (
 // A ValueSize tells how large a column's values are: the magnitude of a number, unscaled, or the length of a text.
 type ValueSize struct {
 	Max        uint64  // known only of the sampled integer and text columns
-	Count, Sum float64 // over the first few values of each batch
+	Count, Sum float64 // over the first few values of every column.BatchRows in a split
 }
 
 // A worker is one goroutine's part of a Sampler. A key's hash is the XOR of its values' hashes.
 type worker struct {
 	*Sampler
-	hashers  []hasher // by bit
-	position uint64   // gives the next row its random number
+	hashers   []hasher // by bit
+	position  uint64   // gives the next row its random number
+	splitRows int      // how many of the split's rows have been added
 
 	partial    [][]byte // partial[n] is the XOR of the low bytes of a set's first n columns
 	hits       []hit
 	candidates []int // rows for the sample, unless it has shrunk meanwhile
+	measured   []int // rows for the value sizes
 }
 
 // maxHits is how many hits a worker gathers before it takes the sketches' locks.
 const maxHits = 1 << 14
+
+// measuredRows is how many rows of every column.BatchRows count towards the value sizes.
+const measuredRows = 64
 
 // A hit is a key for a set's sketch.
 type hit struct {
@@ -52,10 +57,15 @@ func (w *worker) add(b *column.Batch) {
 	}
 	w.findKeys(b.Len)
 	level := w.level.Load()
-	w.candidates = w.candidates[:0]
+	w.candidates, w.measured = w.candidates[:0], w.measured[:0]
 	for row := range b.Len {
 		if isSampled(hashtable.Mix(w.position+uint64(row)), level) {
 			w.candidates = append(w.candidates, row)
+		}
+	}
+	for start := -(w.splitRows % column.BatchRows); start < b.Len; start += column.BatchRows {
+		for row := max(start, 0); row < min(start+measuredRows, b.Len); row++ {
+			w.measured = append(w.measured, row)
 		}
 	}
 	w.mu.Lock()
@@ -64,6 +74,7 @@ func (w *worker) add(b *column.Batch) {
 	w.addValueSizes(b)
 	w.rows += int64(b.Len)
 	w.position += uint64(b.Len)
+	w.splitRows += b.Len
 }
 
 // findKeys adds each set's keys whose hash ends in a zero byte to its sketch.
@@ -131,13 +142,12 @@ func (w *worker) addToSample() {
 }
 
 func (w *worker) addValueSizes(b *column.Batch) {
-	const valuesPerBatch = 64
 	for _, h := range w.hashers {
 		w.valueSizes[h.field].Max = max(w.valueSizes[h.field].Max, h.largest)
 	}
 	for field := range w.valueSizes {
 		size := &w.valueSizes[field]
-		for row := range min(b.Len, valuesPerBatch) {
+		for _, row := range w.measured {
 			switch v, i := b.Columns[field].At(row); {
 			case v == nil:
 			case v.Type.IsBytes():

@@ -11,7 +11,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"kylin-go/app/build/estimate"
-	"kylin-go/app/build/source"
 	"kylin-go/app/home"
 	"kylin-go/app/home/settings"
 	"kylin-go/app/query"
@@ -126,9 +125,9 @@ func sample(ctx context.Context, h *home.Home, cube *metadata.Cube, s *settings.
 		return design, nil, err
 	}
 	sampler.Progress = step
-	err = source.Read(ctx, h, &wide, s, span, func(table *flattable.Table, source column.Source) (err error) {
+	err = readFixedSplits(ctx, h, &wide, s, span, func(table *flattable.Table, rows column.Source) (err error) {
 		step.Expect(table.Rows, "rows")
-		design, err = sampler.ReadAll(ctx, source, h.Workers())
+		design, err = sampler.ReadAll(ctx, rows, h.Workers())
 		return err
 	})
 	design.Cuboids = candidates

@@ -78,7 +78,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 
 func TestCSVThatIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"a,b\n1,2\n3\n":                   `line 3: the row "3" has 1 fields, the header 2`,
+		"a,b\n1,2\n3\n":                   `line 3: the row "3" has 1 field, the header 2`,
 		"a,b\r\nx,y,z\r\nu,v,w\r\n":       "line 2: the row",
 		"a,b,c\nx,y\nu,v\n":               "line 2: the row",
 		"name\nLee, Ann\nDee, Cy\n":       "line 2: the row",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"kylin-go/app/build/source"
@@ -85,6 +86,6 @@ func (a *app) flatTable(ctx context.Context, h *home.Home, cube *metadata.Cube, 
 		return err
 	}
 	return a.print(result, func(w io.Writer) {
-		fmt.Fprintf(w, "Wrote %d rows to %s. Route: %s, since %s.\n", result.Rows, out, result.Route, result.Reason)
+		fmt.Fprintf(w, "Wrote %s to %s. Route: %s, since %s.\n", english.Plural(int(result.Rows), "row", ""), out, result.Route, result.Reason)
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"sync"
 
+	"github.com/dustin/go-humanize/english"
+
 	"kylin-go/hive/internal/delimited"
 	"kylin-go/internal/base/fault"
 )
@@ -90,11 +92,12 @@ func (r *rowScanner) filterRows() error {
 			continue
 		}
 		if int(row.Cells) != h.Width {
-			return errorAt(r.file, r.offset(span.Start), "the row %.40q has %d fields, the header %d: remove it, or put quotes around a value that holds %q or a line break",
-				line, row.Cells, h.Width, h.Delimiter)
+			return errorAt(r.file, r.offset(span.Start), "the row %.40q has %s, the header %d: remove it, or put quotes around a value that holds %q or a line break",
+				line, english.Plural(int(row.Cells), "field", ""), h.Width, h.Delimiter)
 		}
 		if n := len(h.Names); h.Width > n && !r.blank(r.Text[r.Cell(row, n).Start:span.End]) {
-			return errorAt(r.file, r.offset(span.Start), "the row has a value beyond the header's %d names: name that column, or put quotes around a value that holds %q", n, h.Delimiter)
+			return errorAt(r.file, r.offset(span.Start), "the row has a value beyond the header's %s: name that column, or put quotes around a value that holds %q",
+				english.Plural(n, "name", ""), h.Delimiter)
 		}
 		kept = append(kept, row)
 	}

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"kylin-go/hive/internal/delimited"
 	"kylin-go/internal/base/column"
 )
@@ -235,7 +237,7 @@ func (c *columnStats) inferType(name string, locale Locale, declared bool) (t co
 		return t, "has numbers of five digits: if they are a spreadsheet's dates, format them as dates and save the file again"
 	}
 	if c.placeholders > 0 {
-		note = fmt.Sprintf("has %d cells that are read as NULL: %s", c.placeholders, &c.placeholder)
+		note = fmt.Sprintf("has %s read as NULL: %s", english.Plural(int(c.placeholders), "cell that is", "cells that are"), &c.placeholder)
 	}
 	return t, note
 }

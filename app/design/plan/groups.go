@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"kylin-go/internal/base/lists"
 	"kylin-go/metadata"
 )
@@ -44,7 +46,7 @@ func (a *adviser) adviseGroups() {
 			propose("joint", "these are one to one, so each alone makes as many rows as all", joints[i:i+1], nil)
 		}
 		for i, columns := range tiny {
-			propose("joint", fmt.Sprintf("these have only %d combinations", a.keysInSample(columns...)), tiny[i:i+1], nil)
+			propose("joint", "these have only "+english.Plural(a.keysInSample(columns...), "combination", ""), tiny[i:i+1], nil)
 		}
 		together = a.withRules(together, index, slices.Concat(joints, tiny), hierarchies)
 		yaml.WriteString(a.groupYAML(index, slices.Concat(joints, tiny), hierarchies))

@@ -137,9 +137,6 @@ func newLeaf(in *scan.Input, rows *match.Selection, s plan.Block) (_ *leaf, err 
 // Columns implements exec.Relation.
 func (l *leaf) Columns() []column.Field { return l.pipeline.Columns }
 
-// MayTakeNullForZero tells package plan not to rely on aggregates that the SQL does not ask for.
-func (l *leaf) MayTakeNullForZero() bool { return len(l.accuracy.Notes) > 0 }
-
 // Run implements exec.Relation.
 func (l *leaf) Run(ctx context.Context, env *exec.Env, yield exec.Sink) error {
 	return l.RunFor(ctx, env, exec.Demand{}, yield)

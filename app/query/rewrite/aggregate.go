@@ -32,6 +32,9 @@ func (p *Aggregates) Rewrite(g *exec.Grouping, n *sql.Node) (*sql.Node, error) {
 		return nil, err
 	}
 	out := p.aggregate(n)
+	if n.Text == exec.Unasked && len(p.accuracy.Notes) > 0 {
+		p.refuse("%s", p.accuracy.Notes[0])
+	}
 	return out, p.err
 }
 

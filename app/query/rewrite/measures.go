@@ -58,7 +58,7 @@ func (p *measures) find(kind metadata.MeasureKind, args ...*sql.Node) int {
 	return slices.IndexFunc(p.Cube.Measures, func(m metadata.Measure) bool {
 		return m.Kind == kind && len(m.Columns) == len(args) && lists.All(m.Columns, func(c *metadata.Column) bool {
 			return slices.ContainsFunc(args, p.Column(c).Equal)
-		})
+		}) && (p.groups.Call.Text != exec.Unasked || p.AgreesWithRows(m))
 	})
 }
 

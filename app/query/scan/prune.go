@@ -47,6 +47,28 @@ func (p *Filtered) RecordsNulls() bool {
 	return !slices.ContainsFunc(p.Segments, (*metadata.Segment).HasKylinsRows)
 }
 
+// AgreesWithRows reports whether a measure has aggregated the values that its columns show in a query, in their own type.
+func (p *Filtered) AgreesWithRows(m metadata.Measure) bool {
+	return lists.All(m.Columns, func(c *metadata.Column) bool {
+		sameType := c.Type.IsInteger() && m.Type.IsInteger() || c.Type.Kind == m.Type.Kind && c.Type.Scale <= m.Type.Scale && c.Type.Kind != column.Float
+		sources := c.Sources()
+		if p.Has(c.ID) {
+			sources = []*metadata.Column{c}
+		}
+		return (sameType || m.Kind == metadata.Count) && lists.All(sources, p.showsBuiltValues)
+	})
+}
+
+// showsBuiltValues reports whether a column, if it can be read, is sure to have the values that the builds read.
+// A derived one has the newest instead, and an encoding may have changed them.
+func (p *Filtered) showsBuiltValues(c *metadata.Column) bool {
+	f, ok := p.known[p.Column(c).Columns()[0]]
+	return !ok || f.origin == fromKey && lists.All(p.Segments, func(s *metadata.Segment) bool {
+		key := p.Cube.RowKey[f.index]
+		return key.Encoding.Name == metadata.EncodingDict || StoredValues(p.Cube, s, key).Low.Values != nil
+	})
+}
+
 // valueRanges holds, for some row key columns, all values that can pass the filter.
 type valueRanges map[*metadata.Column][]expr.Range
 

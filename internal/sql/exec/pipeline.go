@@ -155,6 +155,9 @@ type aggregate struct {
 
 func (a aggregate) wrap(err error) error { return fmt.Errorf("%.200s: %w", a.call, err) }
 
+// Unasked is the Text of an aggregate that the planner has added. It must be the aggregate of the very values that the rows show.
+const Unasked = "unasked"
+
 // A Grouping collects the columns that exist after GROUP BY: the keys, then the aggregates.
 type Grouping struct {
 	// Call is the query's aggregate that is being planned.

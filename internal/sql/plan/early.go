@@ -12,6 +12,11 @@ import (
 // A joined subquery may be aggregated early, by the join's keys. It then has fewer rows to join, and can be read from measures.
 // If a query cannot be planned that way, it is planned as it is written.
 
+// unasked returns a call of an aggregate that the SQL does not have.
+func unasked(op string, arg *sql.Node) *sql.Node {
+	return &sql.Node{Op: op, Text: exec.Unasked, Args: []*sql.Node{arg}}
+}
+
 // groupBefore aggregates the right side of a left join, if the aggregates of s read only that and nothing else needs its rows.
 // It returns s in terms of the partial results.
 func (b *blockPlanner) groupBefore(j *join, s *sql.Select) *sql.Select {
@@ -31,17 +36,21 @@ func (b *blockPlanner) groupBefore(j *join, s *sql.Select) *sql.Select {
 		}
 		return n
 	})
-	keys, fits := len(own.values), true
+	keys, fits, computes := len(own.values), true, false
 	combine := func(n *sql.Node) *sql.Node {
 		if !n.IsAggregate() {
 			return nil
 		}
-		fits = fits && !n.Distinct && len(n.Args) == 1 && readsOnly(n, j.Table) && passesNulls(n.Args[0])
-		switch n.Op {
+		if n.Distinct || len(n.Args) != 1 || !readsOnly(n, j.Table) || !passesNulls(n.Args[0]) {
+			fits = false
+			return n
+		}
+		computes = computes || n.Args[0].Op != sql.OpColumn
+		switch partial := unasked(n.Op, n.Args[0]); n.Op {
 		case "count":
-			return sql.Call("coalesce", sql.Call("sum", own.add(n)), zero)
+			return sql.Call("coalesce", sql.Call("sum", own.add(partial)), zero)
 		case "sum", "min", "max":
-			return sql.Call(n.Op, own.add(n))
+			return sql.Call(n.Op, own.add(partial))
 		}
 		fits = false
 		return n
@@ -60,7 +69,7 @@ func (b *blockPlanner) groupBefore(j *join, s *sql.Select) *sql.Select {
 	grouped := merged(selectFrom(itemsFor(own.values...), sql.Table{Query: j.Query, Columns: j.Columns}))
 	grouped.GroupBy = valuesOf(grouped.Items[:keys])
 	*j = join{Table: sql.Table{Query: grouped, Columns: own.names, On: sql.And(on...)}, kind: exec.Single}
-	b.groupedEarly = true
+	b.groupedEarly, b.computesEarly = true, b.computesEarly || computes
 	return out
 }
 
@@ -91,7 +100,7 @@ func (b *blockPlanner) keepExtremes(j *join) {
 		var either []*sql.Node
 		for _, extreme := range decidingExtremes[op] {
 			name := b.newNames(1)[0]
-			s.Items, j.Columns = append(s.Items, sql.Item{Expr: sql.Call(extreme, value)}), append(j.Columns, name)
+			s.Items, j.Columns = append(s.Items, sql.Item{Expr: unasked(extreme, value)}), append(j.Columns, name)
 			either = append(either, sql.Call(op, sql.Column(name), other))
 		}
 		j.On = and(append(rest, sql.Call("or", append(either, isFalse)...))...)
@@ -105,8 +114,7 @@ var decidingExtremes = map[string][]string{"<": {"min"}, "<=": {"min"}, ">": {"m
 // checkExtremes fails unless the extremes, which are the last columns of r, can stand for all values.
 // Those of texts cannot: they may be compared as numbers, which have another order.
 func checkExtremes(r exec.Relation) error {
-	doubtful, ok := r.(interface{ MayTakeNullForZero() bool })
-	if columns := r.Columns(); columns[len(columns)-1].Type.IsBytes() || ok && doubtful.MayTakeNullForZero() {
+	if columns := r.Columns(); columns[len(columns)-1].Type.IsBytes() {
 		return errors.New("the extremes do not decide the comparison")
 	}
 	return nil

@@ -68,8 +68,13 @@ func Query(q sql.Query, now time.Time, newCatalog func() Catalog) (exec.Relation
 		}
 		first := new(planner)
 		r, err := attempt(first)
-		if err != nil && first.groupedEarly {
+		switch {
+		case err != nil && first.groupedEarly:
 			r, err = attempt(&planner{asWritten: true})
+		case first.computesEarly: // That could fail in a row without a partner, so it is the last resort.
+			if r, err = attempt(&planner{asWritten: true}); err != nil {
+				r, err = attempt(new(planner))
+			}
 		}
 		if err == nil {
 			return r, nil
@@ -90,6 +95,7 @@ type planner struct {
 	selects, names int
 	asWritten      bool // no subquery may be grouped early
 	groupedEarly   bool
+	computesEarly  bool // an aggregate's argument is computed before a join
 }
 
 // A shared query may be read several times, and must give the same rows each time. It reads no outer column.

@@ -8,6 +8,7 @@
 package flattable
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"runtime"
@@ -41,6 +42,8 @@ type Options struct {
 	Memory *memory.Budget
 	// NoSnapshots reads only those columns of a lookup that the join needs. Table.Lookup then fails.
 	NoSnapshots bool
+	// Cores is how many readers large row groups and stripes are divided for. The default is GOMAXPROCS.
+	Cores int
 	// Lossy, if set, tells the columns (ALIAS.COLUMN) that are taken as Kylin takes them. If a partition column
 	// is one, a value that is NULL or not in its format is no error.
 	Lossy func(column string) bool
@@ -129,7 +132,7 @@ func (t *Table) Open(ctx context.Context) (column.Source, error) {
 	group.Go(func() (err error) {
 		// A table from FromFiles has no catalogue, and keeps its splits: its caller knows them by number.
 		if sc.listing, err = t.list(inner, t.fact); err == nil && t.catalog != nil {
-			sc.listing = sc.listing.Divided(runtime.GOMAXPROCS(0))
+			sc.listing = sc.listing.Divided(cmp.Or(t.opts.Cores, runtime.GOMAXPROCS(0)))
 		}
 		return err
 	})

@@ -35,8 +35,6 @@ type Listing struct {
 	// These are not sent to other processes.
 	files      []*Split // each whole
 	partitions []*Split // the first file of each
-
-	fixedCores int // see FixDivision
 }
 
 // An IndirectError says that only Hive can read a table.
@@ -189,7 +187,6 @@ func (l *Listing) splitsByFile() (runs [][]Split) {
 // Hive writes millions of rows in each. A part must find its way through the pages before it, so no more are made than needed.
 // With an index it need not, and then parts are small enough for all cores to finish together.
 func (l *Listing) Divided(cores int) *Listing {
-	cores = cmp.Or(l.fixedCores, cores)
 	divided := *l
 	divided.Splits = nil
 	for _, s := range l.Splits {
@@ -212,9 +209,6 @@ func (l *Listing) Divided(cores int) *Listing {
 	}
 	return &divided
 }
-
-// FixDivision makes Divided divide for that many cores whatever it is told, so that the splits are the same on every machine.
-func (l *Listing) FixDivision(cores int) { l.fixedCores = cores }
 
 // CheckUnchanged fails if one of the files has been written to since it was listed.
 func (l *Listing) CheckUnchanged(ctx context.Context) error {

@@ -91,3 +91,34 @@ func TestSparseHashesEqualDenseOnes(t *testing.T) {
 		}
 	}
 }
+
+// TOP_N's keys follow each other without a gap, and row keys have other columns between.
+func TestPutEqualsAppendAtAnyWidthAndStride(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for width := 1; width <= 33; width++ {
+		c := coding.New("T.A", rowkey.Of(metadata.Encoding{Name: metadata.EncodingFixedLength, Length: width}, text), coding.NewFindings(nil))
+		v := column.New(text)
+		for range 700 {
+			value := make([]byte, width)
+			for i := range value {
+				value[i] = 'a' + byte(random.IntN(26))
+			}
+			v.AppendBytes(value)
+		}
+		numbers, ranks := make([]uint64, v.Len()), make([]uint64, v.Len())
+		c.Stage(numbers, v, new(coding.StageScratch))
+		if err := c.AssignRanks(nil); err != nil {
+			t.Fatal(err)
+		}
+		c.Pack(ranks, numbers, 0)
+		for _, stride := range []int{width, width + 3, width + 10} {
+			codes := make([]byte, len(ranks)*stride+8)
+			c.Put(codes, stride, ranks, 0)
+			for i, rank := range ranks {
+				if got := codes[i*stride:][:width]; !slices.Equal(got, v.Bytes(i)) || !slices.Equal(got, c.Append(nil, rank)) {
+					t.Fatalf("width %d, stride %d: row %d has %q, want %q", width, stride, i, got, v.Bytes(i))
+				}
+			}
+		}
+	}
+}

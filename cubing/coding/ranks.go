@@ -204,7 +204,7 @@ func (c *Coder) Put(dst []byte, stride int, words []uint64, shift uint) {
 			starts[i] = int(words[lo+i]>>(shift&63)&mask) * c.Width
 		}
 		prefetch.At(c.codes, starts)
-		for i := 0; i < c.Width; i += 8 {
+		for i := (c.Width - 1) &^ 7; i >= 0; i -= 8 { // The last word goes first, as it may run into the next code.
 			putWords(dst[lo*stride+i:], stride, c.codes[i:], starts)
 		}
 	}

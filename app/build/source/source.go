@@ -29,8 +29,18 @@ func Options(h *home.Home, s *settings.Settings, stageDir string) flattable.Opti
 // Read opens a range of a cube's flat table outside any build. The table and its rows are valid only during
 // the call of read. Afterwards it removes what Hive wrote for it.
 func Read(ctx context.Context, h *home.Home, cube *metadata.Cube, s *settings.Settings, span metadata.Range, read func(*flattable.Table, column.Source) error) error {
+	return readOn(ctx, h, cube, s, span, 0, read)
+}
+
+// ReadAlike is Read with the same splits on every machine, which a sample needs if it is to be the same.
+func ReadAlike(ctx context.Context, h *home.Home, cube *metadata.Cube, s *settings.Settings, span metadata.Range, read func(*flattable.Table, column.Source) error) error {
+	const assumedCores = 8
+	return readOn(ctx, h, cube, s, span, assumedCores, read)
+}
+
+func readOn(ctx context.Context, h *home.Home, cube *metadata.Cube, s *settings.Settings, span metadata.Range, cores int, read func(*flattable.Table, column.Source) error) error {
 	opts := Options(h, s, h.ScratchDir())
-	opts.NoSnapshots = true
+	opts.NoSnapshots, opts.Cores = true, cores
 	return withTable(ctx, h, cube, span, opts, func(table *flattable.Table) error {
 		rows, err := table.Open(ctx)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"kylin-go/app/build/estimate"
+	"kylin-go/app/build/source"
 	"kylin-go/app/home"
 	"kylin-go/app/home/settings"
 	"kylin-go/app/query"
@@ -125,7 +126,7 @@ func sample(ctx context.Context, h *home.Home, cube *metadata.Cube, s *settings.
 		return design, nil, err
 	}
 	sampler.Progress = step
-	err = readFixedSplits(ctx, h, &wide, s, span, func(table *flattable.Table, rows column.Source) (err error) {
+	err = source.ReadAlike(ctx, h, &wide, s, span, func(table *flattable.Table, rows column.Source) (err error) {
 		step.Expect(table.Rows, "rows")
 		design, err = sampler.ReadAll(ctx, rows, h.Workers())
 		return err

@@ -65,7 +65,10 @@ func (p *Filtered) showsBuiltValues(c *metadata.Column) bool {
 	f, ok := p.known[p.Column(c).Columns()[0]]
 	return !ok || f.origin == fromKey && lists.All(p.Segments, func(s *metadata.Segment) bool {
 		key := p.Cube.RowKey[f.index]
-		return key.Encoding.Name == metadata.EncodingDict || StoredValues(p.Cube, s, key).Low.Values != nil
+		if key.Encoding.Name == metadata.EncodingDict { // Another column's dictionary may lack values.
+			return !slices.ContainsFunc(p.Cube.Dictionaries, func(d metadata.Dictionary) bool { return d.Same(key.Column) && (d.Reuse != nil || d.Borrow != nil) })
+		}
+		return StoredValues(p.Cube, s, key).Low.Values != nil
 	})
 }
 

@@ -40,6 +40,7 @@ type HintedSnappy struct {
 // given offsets, which should ascend. Hints affect only the size of the result.
 func (h *HintedSnappy) Compress(dst, src []byte, hints []uint16) []byte {
 	copy(h.in[:MaxHinted], src)
+	clear(h.in[len(src):][:2*reach]) // Or the result would depend on earlier calls.
 	clear(h.around[:])
 	clear(h.after[:])
 	h.pairs = slices.Grow(h.pairs[:0], len(hints))[:len(hints)]

@@ -111,7 +111,7 @@ func compareRows(shared []uint8, keys []byte, width int) int {
 			at = min(at+8, ending)
 		}
 		differs := wordAt(before, at) ^ wordAt(row, at)
-		at += int(^(differs | -differs) >> 63 << 3)
+		at += int(^(differs | -differs) >> 63 << 3) // 8 if the words are equal.
 		a, b := wordAt(before, at), wordAt(row, at)
 		at += (64 - bits.Len64(a^b|1)) >> 3
 		if a >= b || at >= width {
@@ -151,7 +151,7 @@ func (e *Encoder) putCells(r *Rows, first int) {
 		o += tailSize
 		value := unsafe.Add(values, starts[i])
 		*strideAt(out, o) = *strideAt(value, 0)
-		size &= int(flag/sameValue&1) - 1
+		size &= int(flag/sameValue&1) - 1 // 0 if the value repeats.
 		if size > stride {
 			for at := stride; at < size; at += stride {
 				*strideAt(out, o+at) = *strideAt(value, at)

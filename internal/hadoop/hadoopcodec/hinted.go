@@ -77,7 +77,7 @@ func (h *HintedSnappy) encode(size int) uint16 {
 	var done, o uint16
 	for _, pair := range h.pairs {
 		at, from := uint16(pair>>16), uint16(pair)
-		// One bit of their own spares both counts the case of no bits.
+		// The extra bit saves a test for zero, and shortens a repeat by at most a byte at each end.
 		left := bits.Len64(h.in.word(at, 0) ^ h.in.word(from, 0) | 1)
 		right := bits.TrailingZeros64(h.in.word(at, reach) ^ h.in.word(from, reach) | 1<<63)
 		start, end := max(int(at)+(left+7)>>3, int(done)), int(at)+reach+right>>3
@@ -86,14 +86,15 @@ func (h *HintedSnappy) encode(size int) uint16 {
 			continue
 		}
 		element := n<<2 + distance<<8 + (copy2 - 1<<2)
-		far := (((n-minCopy)>>3 | distance>>11) - 1) >> 63
-		element += (distance>>8<<5 + (copy1 - copy2 - (minCopy-1)<<2)) & far
+		// A short, near repeat takes two bytes in place of three. The mask has all bits set then, which avoids a branch.
+		near := (((n-minCopy)>>3 | distance>>11) - 1) >> 63
+		element += (distance>>8<<5 + (copy1 - copy2 - (minCopy-1)<<2)) & near
 		for ; start-int(done) > maxLiteral; done += maxLiteral {
 			o = h.putLiteral(o, done, maxLiteral)
 		}
 		o = h.putLiteral(o, done, uint16(start)-done)
 		binary.LittleEndian.PutUint32(h.out[o:], uint32(element))
-		o, done = o+3+uint16(far), uint16(end)
+		o, done = o+3+uint16(near), uint16(end)
 	}
 	for ; int(done) < size; done += maxLiteral {
 		o = h.putLiteral(o, done, min(uint16(size)-done, maxLiteral))
@@ -106,5 +107,5 @@ func (h *HintedSnappy) putLiteral(o, from, n uint16) uint16 {
 	h.out[o] = byte(n-1) << 2
 	*(*[16]byte)(h.out[int(o)+1:]) = [16]byte(h.in[from:])
 	*(*[16]byte)(h.out[int(o)+17:]) = [16]byte(h.in[int(from)+16:])
-	return o + n + (n+63)>>6
+	return o + n + (n+63)>>6 // An empty literal has no tag.
 }

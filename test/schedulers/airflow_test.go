@@ -54,7 +54,6 @@ func startAirflow(t *testing.T, prefix string, env ...string) *airflow {
 	a.start("api-server", "--apps", "execution")
 	a.start("dag-processor")
 	a.await("the DAGs", "select count(*) from serialized_dag", "2")
-	a.start("scheduler", "--skip-serve-logs")
 	return a
 }
 
@@ -146,6 +145,7 @@ func TestAirflow(t *testing.T) {
 	// Airflow stores times in UTC.
 	const backfill = ` from task_instance t join dag_run r using (dag_id, run_id) where r.run_type = 'backfill' `
 	a.run("backfill", "create", "--dag-id", "nightly_cube", "--from-date", "2024-01-01", "--to-date", "2024-01-03", "--max-active-runs", "1")
+	a.start("scheduler", "--skip-serve-logs") // Only now, as SQLite would refuse one of the two writers.
 	a.await("a sync that must be retried", "select count(*)"+backfill+"and task_id = 'sync' and (t.state = 'up_for_retry' or try_number > 1)", "1")
 	release()
 	a.await("the third day wait", "select count(distinct ti_id) from task_reschedule where ti_id in (select t.id"+backfill+")", "1")

@@ -28,7 +28,7 @@ var oneFamily = map[string]map[string]string{"f": {"VERSIONS": "1"}}
 func newTable(t *testing.T, schema Schema, splits ...[]byte) (*Client, string) {
 	testenv.Cluster(t)
 	c := must(New(Options{}))
-	schema.Name = testenv.Name("client")
+	schema.Name += testenv.Name("client")
 	t.Cleanup(func() {
 		must(0, errors.Join(c.DropTable(context.Background(), schema.Name), c.Close()))
 	})
@@ -182,9 +182,7 @@ func TestFilesThatHBaseWrote(t *testing.T) {
 		must(c.mutate(ctx, table, m, nil))
 	}
 	region := must(c.Regions(ctx, table))[0]
-	var flush emptypb.Empty
-	flush.ProtoReflect().SetUnknown(fields(must(proto.Marshal(region.specifier()))))
-	must(c.send(ctx, endpoint{region.Server, "AdminService"}, "FlushRegion", &flush, new(emptypb.Empty)))
+	flush(ctx, c, region)
 
 	for family := range families {
 		dir := vfs.Join(c.Site["hbase.rootdir"], "data/default", table, path.Ext(strings.TrimSuffix(region.Name, "."))[1:], family)
@@ -202,4 +200,27 @@ func TestFilesThatHBaseWrote(t *testing.T) {
 			}
 		}
 	}
+}
+
+// A real cluster has most of hbase:meta in files, and the rows of regions that have just moved in memory.
+func TestRegionsAreFoundOnceMetaIsFlushed(t *testing.T) {
+	ctx := t.Context()
+	// HBase loses the cells only of a table that comes first in a file, hence the name.
+	c, table := newTable(t, Schema{Name: "0", Families: oneFamily}, []byte{0, 1}, []byte{0, 2}, []byte{0, 3})
+	flush(ctx, c, must(c.Regions(ctx, metaTable))[0])
+	for i, r := range must(c.Regions(ctx, table)) {
+		if i%2 == 0 { // As when it has moved.
+			must(0, c.Put(ctx, metaTable, []byte(r.Name), Cell{[]byte("info"), []byte("server"), []byte(r.Server)}))
+		}
+	}
+	c.regions.Clear()
+	if regions, err := c.findRegions(ctx, table); len(regions) != 4 {
+		t.Errorf("got %q, %v", regions, err)
+	}
+}
+
+func flush(ctx context.Context, c *Client, region Region) {
+	var request emptypb.Empty
+	request.ProtoReflect().SetUnknown(fields(must(proto.Marshal(region.specifier()))))
+	must(c.send(ctx, endpoint{region.Server, adminService}, "FlushRegion", &request, new(emptypb.Empty)))
 }

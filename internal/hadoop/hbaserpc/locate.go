@@ -111,8 +111,8 @@ func (c *Client) findRegions(ctx context.Context, table string) (regions []Regio
 		return cached.([]Region), nil
 	}
 	// A row of hbase:meta is named TABLE,START,ID, and sorts by those parts.
-	s := &scanner{Scan: Scan{Table: metaTable, Start: []byte(table + ",,"), Stop: []byte(table + "-,,"),
-		Columns: []Column{{"info", "regioninfo"}, {"info", "server"}}}}
+	// Asked for columns by name, HBase 2.6 leaves some out once that table has been flushed, so this takes whole rows.
+	s := &scanner{Scan: Scan{Table: metaTable, Start: []byte(table + ",,"), Stop: []byte(table + "-,,")}}
 	for !s.done {
 		rows, err := c.fetch(ctx, s)
 		if err == nil {
@@ -140,18 +140,22 @@ func (c *Client) findRegions(ctx context.Context, table string) (regions []Regio
 }
 
 func appendRegion(regions []Region, row []byte, cells []Cell) ([]Region, error) {
+	values := map[string][]byte{}
+	for _, cell := range cells {
+		values[string(cell.Qualifier)] = cell.Value
+	}
+	stored, ok := values["regioninfo"]
+	if !ok { // What is left of a region that has gone.
+		return regions, nil
+	}
 	var info pb.RegionInfo
-	if err := proto.Unmarshal(bytes.TrimPrefix(cells[0].Value, []byte(protoMagic)), &info); err != nil {
+	if err := proto.Unmarshal(bytes.TrimPrefix(stored, []byte(protoMagic)), &info); err != nil {
 		return nil, fmt.Errorf("%s, row %q: %w", metaTable, row, err)
 	}
 	if info.GetSplit() {
 		return regions, nil
 	}
-	region := Region{Name: string(row), Start: info.StartKey, Stop: info.EndKey}
-	if len(cells) > 1 {
-		region.Server = string(cells[1].Value)
-	}
-	return append(regions, region), nil
+	return append(regions, Region{Name: string(row), Start: info.StartKey, Stop: info.EndKey, Server: string(values["server"])}), nil
 }
 
 // findServer returns the address that HBase has put in a znode.

@@ -50,6 +50,14 @@ func startAirflow(t *testing.T, prefix string, env ...string) *airflow {
 		"AIRFLOW__CORE__EXECUTION_API_SERVER_URL=http://"+address+"/execution/", "AIRFLOW__CORE__HOSTNAME_CALLABLE=socket.gethostname",
 		"AIRFLOW__METRICS__STATSD_ON=false", "AIRFLOW__METRICS__OTEL_ON=false", "AIRFLOW__TRACES__OTEL_ON=false", "AIRFLOW__SENTRY__SENTRY_ON=false",
 		"OTEL_SDK_DISABLED=true", "SCARF_ANALYTICS=false", "DO_NOT_TRACK=1", "no_proxy=*")
+	t.Cleanup(func() {
+		logs, _ := filepath.Glob(filepath.Join(a.dir, "logs", "dag_id=*", "*", "*", "*.log"))
+		for _, log := range logs {
+			if text, _ := os.ReadFile(log); t.Failed() && strings.Contains(string(text), "Task failed with exception") {
+				t.Logf("%s:\n%s", log, text)
+			}
+		}
+	})
 	a.run("db", "migrate")
 	a.start("api-server", "--apps", "execution")
 	a.start("dag-processor")

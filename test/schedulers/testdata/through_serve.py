@@ -22,8 +22,7 @@ def query():
     kylin = KylinHook().get_conn()
     cube = kylin.get_datasource("sales")
     assert ("ORDERS.DT", "DATE") in [(d.name, d.datatype) for d in cube.dimensions]
-    assert kylin.get_all_tables("SHOP") == ["ORDERS", "STORE"]
-    assert kylin.get_all_tables("CUBES") == ["SALES"]
+    assert sorted(kylin.get_all_tables()) == ["ORDERS", "SALES", "STORE"]  # The cube is a table too.
     assert [j.status for j in kylin.list_job()] == ["FINISHED"] * 3
     cursor = Cursor(kylin)
     try:

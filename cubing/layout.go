@@ -91,14 +91,16 @@ func (p projection) apply(dst, src *block.Block) {
 	for _, m := range p.moves {
 		from, to := src.Keys[m.fromWord][:src.Len], &dst.Keys[m.toWord]
 		mask, turn := (uint64(1)<<m.bits-1)<<m.toShift, int(m.toShift-m.fromShift)
-		if len(*to) == 0 {
-			for i, out := 0, block.Extend(to, len(from))[:len(from)]; i < len(from); i++ {
-				out[i] = bits.RotateLeft64(from[i], turn) & mask
+		if len(*to) == 0 { // A word's first move spares clearing it.
+			out := block.Extend(to, len(from))[:len(from)]
+			for i, word := range from {
+				out[i] = bits.RotateLeft64(word, turn) & mask
 			}
 			continue
 		}
-		for i, out := 0, (*to)[:len(from)]; i < len(from); i++ {
-			out[i] |= bits.RotateLeft64(from[i], turn) & mask
+		out := (*to)[:len(from)]
+		for i, word := range from {
+			out[i] |= bits.RotateLeft64(word, turn) & mask
 		}
 	}
 	for w := range dst.Keys { // Those without a column.

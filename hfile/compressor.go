@@ -17,35 +17,44 @@ type compressor struct {
 	codec hadoopcodec.Codec
 	hints []uint16 // Offsets in the block so far.
 
-	blocks        int // Of the run, that had enough hints.
-	hintsSuit     bool
-	hinted        *hadoopcodec.HintedSnappy
-	packed, trial []byte
+	blocks                int // Of the run, that had enough hints.
+	hintsSuit             bool
+	hinted                *hadoopcodec.HintedSnappy
+	packed, packedByHints []byte
 }
 
 // compress uses up the hints. Its result is valid until the next call.
-func (c *compressor) compress(raw []byte) (_ []byte, err error) {
+func (c *compressor) compress(raw []byte) ([]byte, error) {
 	hints := c.hints
 	c.hints = c.hints[:0]
 	if c.codec == hadoopcodec.None {
 		return raw, nil
 	}
-	hasHints := c.codec == hadoopcodec.Snappy && len(raw) <= min(hadoopcodec.MaxHinted, maxBytesPerHint*len(hints))
-	isTrial := hasHints && c.blocks%trialEvery == 0
-	if hasHints {
-		c.blocks++
+	if c.codec != hadoopcodec.Snappy || len(raw) > min(hadoopcodec.MaxHinted, maxBytesPerHint*len(hints)) {
+		return c.searchAll(raw)
 	}
-	if isTrial || hasHints && c.hintsSuit {
-		if c.hinted == nil {
-			c.hinted = new(hadoopcodec.HintedSnappy)
-		}
-		if c.trial = c.hinted.Compress(c.trial[:0], raw, hints); !isTrial {
-			return c.trial, nil
-		}
+	isTrial := c.blocks%trialEvery == 0
+	c.blocks++
+	switch {
+	case isTrial:
+		full, err := c.searchAll(raw)
+		c.hintsSuit = 100*len(c.searchHints(raw, hints)) <= hintedPercent*len(full)
+		return full, err
+	case c.hintsSuit:
+		return c.searchHints(raw, hints), nil
 	}
+	return c.searchAll(raw)
+}
+
+func (c *compressor) searchAll(raw []byte) (_ []byte, err error) {
 	c.packed, err = c.codec.Compress(c.packed[:0], raw)
-	if isTrial {
-		c.hintsSuit = 100*len(c.trial) <= hintedPercent*len(c.packed)
-	}
 	return c.packed, err
+}
+
+func (c *compressor) searchHints(raw []byte, hints []uint16) []byte {
+	if c.hinted == nil {
+		c.hinted = new(hadoopcodec.HintedSnappy)
+	}
+	c.packedByHints = c.hinted.Compress(c.packedByHints[:0], raw, hints)
+	return c.packedByHints
 }

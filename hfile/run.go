@@ -21,9 +21,6 @@ const (
 	stride     = 16
 )
 
-// A window holds any short cell, and needs no bounds checks for an index of 8 bits.
-type window [256 + stride]byte
-
 // appendRun follows the adding of row first. It encodes the rows after it as appendDiff would,
 // for as long as they are short, ascend and fit the block, and returns the last that it took.
 func (e *Encoder) appendRun(r *Rows, first int) int {

@@ -147,6 +147,9 @@ type Run struct {
 	Ends         []int
 }
 
+// A window holds any short cell, and needs no bounds checks for an index of 8 bits.
+type window [256 + stride]byte
+
 // AppendRun is the hot loop of a scan. It advances over up to n cells after the current one, and adds them to a run.
 // It takes only a cube's usual cells: short ones with the same one-byte qualifier, in ascending rows of one width
 // below stop. Next reads any other. The current row must be below stop, unless that is empty.

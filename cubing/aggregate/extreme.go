@@ -238,6 +238,8 @@ func (m *extreme) put(data []byte, at []int, c *block.Column, lo int) error {
 	return nil
 }
 
+// putOrdered stands apart from put to keep its variables in registers.
+//
 //go:noinline
 func putOrdered(data []byte, at []int, words []uint64, flip uint64) {
 	for i, start := range at[:len(words)] {

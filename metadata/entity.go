@@ -9,7 +9,6 @@ import (
 	"path"
 	"strings"
 
-	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/google/uuid"
 
 	"kylin-go/internal/base/fault"
@@ -46,7 +45,7 @@ func Read(ctx context.Context, s Store, path string, e Entity) error {
 		return err
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if err := Decode(data, e); err != nil {
+	if err := decodeFrom(s, data, e); err != nil {
 		return fault.Invalid("%s: %s; %s", path, describeJSONError(data, err), Remedy(path))
 	}
 	e.header().LastModified = timestamp
@@ -75,10 +74,9 @@ func SaveAfter(ctx context.Context, s Store, path string, e Entity, after int64)
 	h := e.header()
 	old := h.LastModified
 	h.LastModified = NextTimestamp(max(old, after))
-	var text bytes.Buffer
-	err := jsonv1.Indent(&text, bytes.TrimSpace(Encode(e)), "", "  ")
+	data, err := encodeFor(s, e)
 	if err == nil {
-		err = s.CheckAndPut(ctx, path, text.Bytes(), old, h.LastModified)
+		err = s.CheckAndPut(ctx, path, data, old, h.LastModified)
 	}
 	if err != nil {
 		h.LastModified = old

@@ -1,5 +1,10 @@
 package metadata
 
+import (
+	"maps"
+	"slices"
+)
+
 // A Status is the state of a cube or a segment. Only what is Ready is queried.
 type Status string
 
@@ -39,7 +44,19 @@ func NewCubeInstance(name, descriptor string) *CubeInstance {
 	}
 }
 
+// Clone returns a copy of the cube, with a copy of each segment.
+func (c *CubeInstance) Clone() *CubeInstance {
+	clone := *c
+	clone.Snapshots = maps.Clone(c.Snapshots)
+	clone.Segments = slices.Clone(c.Segments)
+	for i, s := range c.Segments {
+		clone.Segments[i] = new(*s)
+	}
+	return &clone
+}
+
 // A Segment is the part of a cube built from one range of the source. Its UUID identifies it; names repeat.
+// Copies share its maps and slices, so its methods replace those and never write into them.
 type Segment struct {
 	UUID              string                    `json:"uuid"`
 	Name              string                    `json:"name"`

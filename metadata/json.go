@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"kylin-go/internal/base/lists"
 )
 
@@ -18,6 +20,13 @@ func encode(plainData any) []byte {
 	e.SetEscapeHTML(false)
 	_ = e.Encode(plainData) // A failure leaves nothing, which Save refuses.
 	return b.Bytes()
+}
+
+// indent lays out JSON as it is stored. Each line but the first begins with margin.
+func indent(data []byte, margin string) ([]byte, error) {
+	var b bytes.Buffer
+	err := jsonv1.Indent(&b, bytes.TrimSpace(data), margin, "  ")
+	return b.Bytes(), err
 }
 
 // A member is a field of a JSON object. Unlike a map, a list of them keeps their order.

@@ -118,7 +118,9 @@ func NewestFirst(a, b *Segment) int {
 }
 
 // SetSnapshotAsRead records a merged segment's newest snapshot of DB.TABLE, before older rows were added to it.
-func (s *Segment) SetSnapshotAsRead(table, path string) { s.Snapshots[asReadPrefix+table] = path }
+func (s *Segment) SetSnapshotAsRead(table, path string) {
+	s.Snapshots = Properties(s.Snapshots).With(Properties{asReadPrefix + table: path})
+}
 
 // SnapshotAsRead is like SnapshotPath, but the snapshot lacks the rows that a merge kept of keys that had gone.
 func (c *Cube) SnapshotAsRead(s *Segment, table string) string {

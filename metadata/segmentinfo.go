@@ -30,10 +30,7 @@ const (
 )
 
 func (s *Segment) setInfo(key, value string) {
-	if s.AdditionalInfo == nil {
-		s.AdditionalInfo = map[string]string{}
-	}
-	s.AdditionalInfo[key] = value
+	s.AdditionalInfo = Properties(s.AdditionalInfo).With(Properties{key: value})
 	if slices.Contains(keysWithCRC, key) {
 		s.AdditionalInfo[key+crcSuffix] = crcOf(value)
 	}

@@ -3,7 +3,6 @@ package build
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"kylin-go/app/build/engine"
@@ -32,7 +31,6 @@ func (r reservation) openDerived(ctx context.Context, storage hbase.Storage) (pi
 	for i, at := range measurePositions(in.live, r.cube) {
 		widened.Measures[at].Type, widened.Measures[at].ReturnType = r.cube.Measures[i].Type, r.cube.Measures[i].ReturnType
 	}
-	stored.AdditionalInfo = maps.Clone(stored.AdditionalInfo)
 	stored.KeepReturnTypes(in.live.Measures)
 	in.source = segment.Open(&widened, &stored, r.store, storage, r.home.Memory())
 	original := segment.Open(in.live, in.old, r.store, storage, r.home.Memory())

@@ -106,10 +106,14 @@ func newJob(ctx context.Context, e env, kind job.Kind, reserve func(env, context
 
 // connect loads the cube and opens the services.
 func (e *env) connect(ctx context.Context) (err error) {
-	h, dryRun := e.home, e.request.DryRun
-	if err := checkBesideKylin(h, dryRun); err != nil {
+	dryRun := e.request.DryRun
+	if err := checkBesideKylin(e.home, dryRun); err != nil {
 		return err
 	}
+	if e.home, err = e.home.WithCubeCache(ctx); err != nil { // A nested job gets the cache that the home has.
+		return err
+	}
+	h := e.home
 	if e.cube, e.settings, err = h.Cube(ctx, e.request.Cube); err != nil {
 		return err
 	}

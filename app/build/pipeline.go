@@ -201,7 +201,6 @@ func (p pipeline) run(ctx, jobCtx context.Context, group *parallel.Group, e engi
 	}
 
 	s := *p.segment
-	s.AdditionalInfo = maps.Clone(s.AdditionalInfo)
 	s.InputRecords, s.InputRecordsSize = scanned.Rows, scanned.TextBytes
 	s.Dictionaries, s.RowKeyStats = nonNil(saved.Paths), saved.Stats
 	s.TotalShards, s.CuboidShards = out.Plan.Regions, nonNil(out.Plan.Shards)

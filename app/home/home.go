@@ -40,6 +40,8 @@ type Home struct {
 	process *memory.Budget // of which memory is all, or a part
 	shared  bool           // other jobs or queries in this process use the same services
 	*services
+
+	cachingStore metadata.Store // unless nil, it stands for the store of services
 }
 
 // services holds what has been opened, and how to close it.

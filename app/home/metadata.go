@@ -59,6 +59,9 @@ func (h *Home) BesideKylin() bool { return h.url.folder == "" && !settings.Stand
 
 // Store returns the metadata store.
 func (h *Home) Store(ctx context.Context) (metadata.Store, error) {
+	if h.cachingStore != nil {
+		return h.cachingStore, nil
+	}
 	return h.store.get(func() (metadata.Store, error) {
 		if h.url.folder == "" {
 			store, err := h.connectStore(ctx)
@@ -75,6 +78,17 @@ func (h *Home) Store(ctx context.Context) (metadata.Store, error) {
 		}
 		return dirstore.New(h.url.folder), nil
 	})
+}
+
+// WithCubeCache returns the home for work that reads and saves one cube many times. See metadata.WithCubeCache.
+func (h *Home) WithCubeCache(ctx context.Context) (*Home, error) {
+	store, err := h.Store(ctx)
+	if err != nil {
+		return nil, err
+	}
+	caching := *h
+	caching.cachingStore = metadata.WithCubeCache(store)
+	return &caching, nil
 }
 
 const jdbcPasswordVariable = "KYLIN_GO_JDBC_PASSWORD"

@@ -75,9 +75,7 @@ type storedDefinition struct {
 // and records how to undo the change. Segments are told apart by their uuids.
 func Commit(ctx context.Context, store metadata.Store, cube string, act Act, change func(*metadata.CubeInstance) error) (*metadata.CubeInstance, error) {
 	return metadata.UpdateCube(ctx, store, cube, func(c *metadata.CubeInstance) error {
-		before := *c
-		before.Segments = lists.Map(c.Segments, func(s *metadata.Segment) *metadata.Segment { return new(*s) })
-		before.Snapshots = maps.Clone(c.Snapshots)
+		before := c.Clone()
 		if err := change(c); err != nil {
 			return err
 		}
@@ -90,7 +88,7 @@ func Commit(ctx context.Context, store metadata.Store, cube string, act Act, cha
 		if err := retire(ctx, store, c.Name, without(before.Segments, c.Segments), oldSnapshots); err != nil {
 			return err
 		}
-		return act.record(ctx, store, &before, c)
+		return act.record(ctx, store, before, c)
 	})
 }
 

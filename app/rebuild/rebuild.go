@@ -87,8 +87,11 @@ type rebuild struct {
 
 // Run rebuilds the cube of the changed one's name.
 func Run(ctx context.Context, h *home.Home, changed *metadata.Cube, opts Options, tracker *progress.Tracker) (*Summary, error) {
+	h, err := h.WithCubeCache(ctx) // All the jobs share it.
+	if err != nil {
+		return nil, err
+	}
 	r := &rebuild{Options: opts, home: h, tracker: tracker, changed: changed, damaged: map[string]bool{}, dropped: map[string]bool{}, redone: map[string]bool{}}
-	var err error
 	if r.store, err = h.Store(ctx); err != nil {
 		return nil, err
 	}

@@ -123,16 +123,25 @@ func (c *check) checkScan(ctx context.Context, d *decoder, s scan) error {
 		s.Columns = c.cube.KeyIndexes(s.Cuboid)
 		ranges = valueRanges(c.reader)
 	}
+	tops, err := topNCheckers(ctx, c.reader)
+	if err != nil {
+		return err
+	}
 	own, children := newFingerprint(c.cube), map[metadata.CuboidID]*fingerprint{}
 	for _, child := range c.cube.Cuboids.Children(s.Cuboid) {
 		children[child] = newFingerprint(c.cube)
 	}
-	err := c.reader.Scan(ctx, s.Request, s.shard, func(b *segment.Batch) error {
+	err = c.reader.Scan(ctx, s.Request, s.shard, func(b *segment.Batch) error {
 		if err := keys.check(b); err != nil {
 			return err
 		}
 		for i := range ranges {
 			if err := ranges[i].check(c.cube, b); err != nil {
+				return err
+			}
+		}
+		for _, top := range tops {
+			if err := top.check(b); err != nil {
 				return err
 			}
 		}

@@ -155,6 +155,24 @@ func TestDamagedRows(t *testing.T) {
 	}
 }
 
+// Kylin's weights drift, so TOP_ITEMS is not compared between cuboids.
+func TestDamagedTopNKeys(t *testing.T) {
+	for problem, damage := range map[string]func(keys []byte){
+		"measure TOP_ITEMS: column EVENTS.ITEM: id 99 is beyond": func(keys []byte) { keys[0] = 99 },
+		"measure TOP_ITEMS: key 00 appears twice":                func(keys []byte) { clear(keys) },
+	} {
+		f := kylinsTiny(t)
+		f.editMeasure(512, "TOP_ITEMS", func(_, value []byte) []byte {
+			value = slices.Clone(value)
+			if _, keys, _ := measure.ReadTopN(nil, value); len(keys) > 1 {
+				damage(keys)
+			}
+			return value
+		})
+		f.want(false, verify.Damaged, problem)
+	}
+}
+
 func TestChangedSource(t *testing.T) {
 	for _, c := range [][3]string{
 		{",2.25,2.25,", ",2.25,2.26,", "differs from the source in PRICE_SUM]"},

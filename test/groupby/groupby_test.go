@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -21,6 +22,7 @@ import (
 	"kylin-go/app/build"
 	"kylin-go/app/home"
 	"kylin-go/app/home/settings"
+	"kylin-go/internal/base/lists"
 	"kylin-go/internal/base/memory"
 	"kylin-go/internal/base/progress"
 	"kylin-go/test/harness"
@@ -71,11 +73,11 @@ func eachSeed(t *testing.T, from, n int, convert func(*testing.T, harness.Home, 
 				convert(t, h, c)
 				merged := i == 1 && r.IntN(2) == 0
 				if merged {
-					run(t, h, forced, build.NewBuild, 2, 3)
-					run(t, h, forced, build.NewBuild, 0, 2)
-					run(t, h, forced, build.NewMerge, 0, 3)
+					run(t, h, forced, c.joinMemory(), build.NewBuild, 2, 3)
+					run(t, h, forced, c.joinMemory(), build.NewBuild, 0, 2)
+					run(t, h, forced, 0, build.NewMerge, 0, 3)
 				} else {
-					run(t, h, forced, build.NewBuild, 0, 3)
+					run(t, h, forced, c.joinMemory(), build.NewBuild, 0, 3)
 				}
 				if err := c.compare(h.Run("dump", "c"), want); err != nil {
 					t.Fatalf("%v, merged %t: %v", forced, merged, err)
@@ -85,10 +87,34 @@ func eachSeed(t *testing.T, from, n int, convert func(*testing.T, harness.Home, 
 	}
 }
 
+// joinMemory is the size of the arrays by which joins index integers and dates of a narrow range.
+// Each may take a megabyte however few the rows, and cannot spill, so it comes on top of a small budget.
+func (c *cube) joinMemory() (size int64) {
+	const narrow = 1 << 18
+	for _, t := range c.tables {
+		for _, key := range t.key {
+			if len(t.rows) == 0 || !key.is("integer", "bigint", "date") {
+				continue
+			}
+			values := lists.Map(t.rows, func(r row) int64 {
+				if date, err := time.Parse(time.DateOnly, r[key.id()]); err == nil {
+					return date.Unix() / 86400
+				}
+				return rat(r[key.id()]).Num().Int64()
+			})
+			if span := slices.Max(values) - slices.Min(values); span < narrow+4*int64(len(values)) {
+				size += 4 * span
+			}
+		}
+	}
+	return size
+}
+
 var jobs, spills atomic.Int32
 
 // run does a job in this process, where it can have less memory than the command accepts.
-func run(t *testing.T, h harness.Home, forced []string, start func(context.Context, *home.Home, build.Request, *progress.Tracker) (*build.Job, error), from, to int) {
+func run(t *testing.T, h harness.Home, forced []string, extraMemory int64,
+	start func(context.Context, *home.Home, build.Request, *progress.Tracker) (*build.Job, error), from, to int) {
 	t.Helper()
 	check := func(err error) {
 		t.Helper()
@@ -102,7 +128,7 @@ func run(t *testing.T, h harness.Home, forced []string, start func(context.Conte
 	opened.Settings, err = settings.Load(h.Dir, forced)
 	check(err)
 	if limit := settings.Memory.Get(opened.Settings); limit > 0 {
-		opened = opened.WithMemory(memory.New(limit))
+		opened = opened.WithMemory(memory.New(limit + extraMemory))
 	}
 	day := func(i int) time.Time { return time.Date(2024, 1, 1+i, 0, 0, 0, 0, time.UTC) }
 	j, err := start(t.Context(), opened, build.Request{Cube: "c", From: day(from), To: day(to), Force: true}, progress.New(io.Discard, progress.Plain))

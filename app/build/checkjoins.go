@@ -43,9 +43,7 @@ func CheckJoins(ctx context.Context, h *home.Home, name string, tracker *progres
 	if err != nil {
 		return nil, err
 	}
-	if err := h.RememberPartitions(ctx); err != nil {
-		return nil, err
-	}
+	h = h.WithPartitionCache()
 	for i := 0; i < len(readers) && err == nil; i++ {
 		r := readers[i]
 		if _, known := r.Segment.Joins(); known {

@@ -1,7 +1,6 @@
 package build
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,8 +29,8 @@ func NewSync(ctx context.Context, h *home.Home, r Request, tracker *progress.Tra
 		}
 	}
 	var plan *syncPlan
-	j, err := newJob(ctx, env{request: r, home: h, tracker: tracker}, job.Sync, func(e env, ctx context.Context) (_ *reservation, err error) {
-		if err := cmp.Or(h.RememberPartitions(ctx), e.removeDeadBuilds(ctx)); err != nil {
+	j, err := newJob(ctx, env{request: r, home: h.WithPartitionCache(), tracker: tracker}, job.Sync, func(e env, ctx context.Context) (_ *reservation, err error) {
+		if err := e.removeDeadBuilds(ctx); err != nil {
 			return nil, err
 		}
 		if plan, err = e.planSync(ctx); err == nil {

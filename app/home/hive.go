@@ -12,15 +12,12 @@ import (
 
 // Catalog gives the source tables: HiveServer2's, or the home's warehouse.
 func (h *Home) Catalog(context.Context) (hive.Catalog, error) {
+	if h.cachingWarehouse != nil {
+		return h.cachingWarehouse, nil
+	}
 	return h.catalog.get(func() (hive.Catalog, error) {
 		if !settings.HiveURL.IsSet(h.Settings) {
-			w := hive.NewWarehouse(filepath.Join(h.Dir, "warehouse"))
-			w.DecimalMark = settings.DecimalMark.Get(h.Settings)
-			w.DateOrder = settings.DateOrder.Get(h.Settings)
-			w.Encoding = settings.Encoding.Get(h.Settings)
-			w.TextColumns = settings.TextColumns.Get(h.Settings)
-			w.NumberColumns = settings.NumberColumns.Get(h.Settings)
-			return w, nil
+			return h.newWarehouse(), nil
 		}
 		catalog, err := hs2.Open(settings.HiveURL.Get(h.Settings), hs2.Options{
 			Hadoop:       h.Hadoop,
@@ -36,11 +33,24 @@ func (h *Home) Catalog(context.Context) (hive.Catalog, error) {
 	})
 }
 
-// RememberPartitions is for a command that reads many ranges of the source in turn, and then ends.
-func (h *Home) RememberPartitions(ctx context.Context) error {
-	catalog, err := h.Catalog(ctx)
-	if w, ok := catalog.(*hive.Warehouse); ok {
-		w.RememberPartitions()
+func (h *Home) newWarehouse() *hive.Warehouse {
+	w := hive.NewWarehouse(filepath.Join(h.Dir, "warehouse"))
+	w.DecimalMark = settings.DecimalMark.Get(h.Settings)
+	w.DateOrder = settings.DateOrder.Get(h.Settings)
+	w.Encoding = settings.Encoding.Get(h.Settings)
+	w.TextColumns = settings.TextColumns.Get(h.Settings)
+	w.NumberColumns = settings.NumberColumns.Get(h.Settings)
+	return w
+}
+
+// WithPartitionCache returns the home for reading many ranges of the source in turn.
+// Its warehouse lists each table's partitions only once, and so misses any that come later.
+func (h *Home) WithPartitionCache() *Home {
+	if settings.HiveURL.IsSet(h.Settings) {
+		return h
 	}
-	return err
+	caching := *h
+	caching.cachingWarehouse = h.newWarehouse()
+	caching.cachingWarehouse.RememberPartitions()
+	return &caching
 }

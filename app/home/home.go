@@ -41,7 +41,9 @@ type Home struct {
 	shared  bool           // other jobs or queries in this process use the same services
 	*services
 
-	cachingStore metadata.Store // unless nil, it stands for the store of services
+	// Unless nil, these stand for the store and the catalogue of services.
+	cachingStore     metadata.Store
+	cachingWarehouse *hive.Warehouse
 }
 
 // services holds what has been opened, and how to close it.

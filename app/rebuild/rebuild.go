@@ -79,6 +79,8 @@ type rebuild struct {
 	// These are as of the present round.
 	live, shadow *metadata.Cube      // the shadow as it is to be stored, with just the segments that are done
 	found        []*metadata.Segment // the shadow's READY segments as they were stored
+	// derivingHome is for jobs that read stored rows. They only fingerprint the source, and the next sync finds any partition that they miss.
+	derivingHome *home.Home
 	// These hold the uuids of live segments.
 	damaged, dropped map[string]bool
 	// redone holds the marks of the shadow's segments that were found damaged once.
@@ -192,6 +194,7 @@ func sameSegments(a, b []*metadata.Segment) bool {
 }
 
 func (r *rebuild) runTasks(ctx context.Context, tasks []task) error {
+	r.derivingHome = r.home.WithPartitionCache()
 	for _, t := range tasks {
 		if t.drop {
 			r.dropped[t.old[0].UUID] = true
@@ -251,14 +254,14 @@ func (r *rebuild) markDone(ctx context.Context, t task, built []*metadata.Segmen
 
 // runJob runs a job as one step, and returns the uuid and source rows of its segment.
 func (r *rebuild) runJob(ctx context.Context, request build.Replacement) (built *metadata.Segment, err error) {
-	name := "Build from source"
+	name, h := "Build from source", r.home
 	if request.Derive {
-		name = "Build from stored rows"
+		name, h = "Build from stored rows", r.derivingHome
 	}
 	err = r.tracker.Run(name, func(step *progress.Step) error {
 		quiet := progress.New(io.Discard, progress.Plain)
 		defer quiet.Close()
-		j, err := build.NewReplacement(ctx, r.home, request, quiet)
+		j, err := build.NewReplacement(ctx, h, request, quiet)
 		if err != nil {
 			return err
 		}

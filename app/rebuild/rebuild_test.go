@@ -94,6 +94,20 @@ func TestRebuiltDaysAreNotBuiltAgain(t *testing.T) {
 	}
 }
 
+// A later round must not take its partitions from the listing of the first.
+func TestAPartitionBuiltMeanwhileIsNotBuiltAgain(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, sales)
+	_, err := s.apply(t.Context(), edit("item, {", "{"), cubeyaml.Options{Rebuild: true}, after("Build from stored rows", func() {
+		s.writeOrders(6, 40)
+		s.run(build.NewBuild, days(4, 7))
+	}))
+	testenv.Check(t, err)
+	if r := s.run(build.NewBuild, days(4, 7)); r.Status != job.Skipped {
+		t.Errorf("the unchanged days are %s", r.Status)
+	}
+}
+
 func TestWhatDoesNotFollowExactlyNeedsTheSource(t *testing.T) {
 	t.Parallel()
 	narrow := []string{"item, {", `{column: item, encoding: "fixed_length:4"}, {`}

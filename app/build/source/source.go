@@ -60,9 +60,7 @@ type Opener func(use func(*flattable.Table) error) error
 
 // EachRange is WithTable for many ascending ranges, in a time that grows with their number and not with its square.
 func EachRange(ctx context.Context, h *home.Home, cube *metadata.Cube, s *settings.Settings, spans []metadata.Range, visit func(i int, open Opener) error) error {
-	if err := h.RememberPartitions(ctx); err != nil {
-		return err
-	}
+	h = h.WithPartitionCache()
 	catalog, err := h.Catalog(ctx)
 	if err != nil {
 		return err

@@ -1,11 +1,12 @@
 package cubing
 
 import (
-	"math/bits"
+	"math"
 	"slices"
 
 	"kylin-go/cubing/block"
 	"kylin-go/cubing/coding"
+	"kylin-go/internal/base/simd"
 	"kylin-go/metadata"
 )
 
@@ -89,19 +90,12 @@ func (p projection) apply(dst, src *block.Block) {
 	dst.Reset(p.words, 0)
 	dst.Len = src.Len
 	for _, m := range p.moves {
-		from, to := src.Keys[m.fromWord][:src.Len], &dst.Keys[m.toWord]
-		mask, turn := (uint64(1)<<m.bits-1)<<m.toShift, int(m.toShift-m.fromShift)
+		to, keep := &dst.Keys[m.toWord], uint64(math.MaxUint64)
 		if len(*to) == 0 { // A word's first move spares clearing it.
-			out := block.Extend(to, len(from))[:len(from)]
-			for i, word := range from {
-				out[i] = bits.RotateLeft64(word, turn) & mask
-			}
-			continue
+			block.Extend(to, src.Len)
+			keep = 0
 		}
-		out := (*to)[:len(from)]
-		for i, word := range from {
-			out[i] |= bits.RotateLeft64(word, turn) & mask
-		}
+		simd.Move(*to, src.Keys[m.fromWord][:src.Len], keep, (uint64(1)<<m.bits-1)<<m.toShift, int(m.toShift-m.fromShift))
 	}
 	for w := range dst.Keys { // Those without a column.
 		clear(block.Extend(&dst.Keys[w], src.Len-len(dst.Keys[w])))

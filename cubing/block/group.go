@@ -5,6 +5,7 @@ import (
 
 	"kylin-go/internal/base/column"
 	"kylin-go/internal/base/radix"
+	"kylin-go/internal/base/simd"
 )
 
 // Groups says which rows share a key. Groups are numbered in ascending key order.
@@ -39,14 +40,31 @@ func (g *Groups) Find(keys [][]uint64, n int) {
 			left = g.splitOrdered(words)
 			ordered = left == 0
 		} else {
-			some, all := bitsSet(words)
-			left = bits.Len64(some &^ all)
+			left = varyingBits(words)
 		}
-		if !g.splitDense(words, left) {
-			g.sort(keys[w:])
+		if !g.splitDense(words, left, 0) {
+			g.sort(keys[w:], 0)
 			return
 		}
 	}
+}
+
+// Split is Find for rows that the caller has put into N groups already, some of which may be empty.
+// The lowest bits of each word are no part of its key.
+func (g *Groups) Split(words []uint64, lowest int) {
+	left := varyingBits(words)
+	if left <= lowest || g.N >= len(words) {
+		g.round(words, 0, 0) // This drops the empty groups, as any round does.
+	}
+	if !g.splitDense(words, left, lowest) {
+		g.sort([][]uint64{words}, lowest)
+	}
+}
+
+// varyingBits is the number of low bits above which all words are equal.
+func varyingBits(words []uint64) int {
+	some, all := simd.Bits(words)
+	return bits.Len64(some &^ all)
 }
 
 // splitOrdered splits groups that are runs of rows by the top bits of words, as far as
@@ -55,7 +73,7 @@ func (g *Groups) splitOrdered(words []uint64) int {
 	of := g.Of[:len(words)]
 	var falls, varies uint64
 	if g.N == 1 {
-		falls, varies = changes(words)
+		falls, varies = simd.Changes(words)
 	} else {
 		falls, varies = changesWithin(words, of)
 	}
@@ -63,25 +81,11 @@ func (g *Groups) splitOrdered(words []uint64) int {
 	switch {
 	case left == bits.Len64(varies):
 	case g.N == 1:
-		g.N = numberRuns(of, words, ^uint64(0)<<left)
+		g.N = simd.NumberRuns(of, words, ^uint64(0)<<left)
 	default:
 		g.N = numberRunsWithin(of, words, ^uint64(0)<<left)
 	}
 	return left
-}
-
-// The loops over rows are functions of their own, so that each keeps its variables in registers.
-
-// changes returns the bits in which a word differs from the one before: where it is smaller, and anywhere.
-//
-//go:noinline
-func changes(words []uint64) (falls, varies uint64) {
-	last := words[0]
-	for _, word := range words {
-		_, smaller := bits.Sub64(word, last, 0)
-		falls, varies, last = falls|(word^last)&-smaller, varies|(word^last), word
-	}
-	return falls, varies
 }
 
 //go:noinline
@@ -96,20 +100,6 @@ func changesWithin(words []uint64, of []uint32) (falls, varies uint64) {
 		falls, varies, last, lastGroup = falls|(word^last)&-smaller, varies|(word^last), word, group
 	}
 	return falls, varies
-}
-
-// numberRuns numbers the runs of words that are equal under a mask, and counts them.
-//
-//go:noinline
-func numberRuns(of []uint32, words []uint64, mask uint64) int {
-	run, last := uint32(0), words[0]
-	for i, word := range words[:len(of)] {
-		if (word^last)&mask != 0 {
-			run++
-		}
-		of[i], last = run, word
-	}
-	return int(run) + 1
 }
 
 //go:noinline
@@ -127,13 +117,13 @@ func numberRunsWithin(of []uint32, words []uint64, mask uint64) int {
 // maxRounds is how many rounds through the bitmap cost about as much as sorting.
 const maxRounds = 3
 
-// splitDense splits the groups by the low bits of words, and reports whether it got through them all.
-func (g *Groups) splitDense(words []uint64, left int) bool {
+// splitDense splits the groups by the bits of words from left down to lowest, and reports whether it got through them all.
+func (g *Groups) splitDense(words []uint64, left, lowest int) bool {
 	// A bitmap word per row costs little to scan, and stays in the cache beside the rows.
 	room := min(bits.Len(uint(len(words)))+5, 31)
-	for left > 0 && g.N < len(words) {
-		take := min(left, room-bits.Len(uint(g.N-1)))
-		if take*maxRounds < left {
+	for left > lowest && g.N < len(words) {
+		take := min(left-lowest, room-bits.Len(uint(g.N-1)))
+		if take*maxRounds < left-lowest {
 			return false
 		}
 		left -= take
@@ -147,36 +137,8 @@ func (g *Groups) round(words []uint64, shift, take uint) {
 	size := (g.N<<take + 63) / 64
 	g.present, g.before = column.Resize(g.present, size), column.Resize(g.before, size)
 	clear(g.present)
-	mark(g.present, g.Of, words, shift, take)
-	g.N = count(g.before, g.present)
-	rank(g.Of[:len(words)], g.present, g.before)
-}
-
-//go:noinline
-func mark(present []uint64, of []uint32, words []uint64, shift, take uint) {
-	of, span := of[:len(words)], uint32(1)<<take
-	for i, word := range words {
-		slot := of[i]*span | uint32(word>>(shift&63))&(span-1)
-		of[i] = slot
-		present[slot/64] |= 1 << (slot % 64)
-	}
-}
-
-//go:noinline
-func count(before []uint32, present []uint64) (n int) {
-	for i, word := range present[:len(before)] {
-		before[i] = uint32(n) - 1 // Since rank counts a slot's own bit.
-		n += bits.OnesCount64(word)
-	}
-	return n
-}
-
-//go:noinline
-func rank(of []uint32, present []uint64, before []uint32) {
-	before = before[:len(present)]
-	for i, slot := range of {
-		of[i] = uint32(bits.OnesCount64(present[slot/64]<<(^slot%64))) + before[slot/64]
-	}
+	simd.AppendBits(g.Of, words, shift, take)
+	g.N = simd.Rank(g.Of, g.present, g.before)
 }
 
 // Members lists the rows by group, each group in row order, and where each group ends in that list.
@@ -197,6 +159,25 @@ func (g *Groups) Members() (rows, ends []uint32) {
 		ends[group]++
 	}
 	return rows, ends
+}
+
+// Separate makes each row a group of its own, in the order of the groups so far and then of the rows.
+// It returns where each of those groups ends.
+func (g *Groups) Separate() (ends []int) {
+	ends, of := make([]int, g.N), g.Of
+	for _, group := range of {
+		ends[group]++
+	}
+	start := 0
+	for group, n := range ends {
+		ends[group], start = start, start+n
+	}
+	for row, group := range of {
+		place := ends[group]
+		of[row], ends[group] = uint32(place), place+1
+	}
+	g.N = len(of)
+	return ends
 }
 
 // Collect sets dst to one word of src for each group, for a plane that is the same within groups.
@@ -228,13 +209,13 @@ func (g *Groups) Estimate(share float64) float64 {
 	return float64(g.N) + once*once/max(2*twice+once*share/(1-share), 1)
 }
 
-// sort finishes the grouping by sorting the rows of each group.
-func (g *Groups) sort(keys [][]uint64) {
+// sort finishes the grouping by sorting the rows of each group, without the lowest bits of their words.
+func (g *Groups) sort(keys [][]uint64, lowest int) {
 	g.sorter.More = func(_ uint64, w int) bool { return w < len(keys)-1 }
 	g.sorter.Load = func(words []uint64, rows []uint32, w int) {
 		plane := keys[w]
 		for i, row := range rows[:len(words)] {
-			words[i] = plane[row]
+			words[i] = plane[row] >> (lowest & 63)
 		}
 	}
 	rows, ends := g.Members()

@@ -4,12 +4,13 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"sort"
-	"unsafe"
+
+	"kylin-go/internal/base/simd"
 )
 
 // A Page is rows of a block, packed so that any of them can be read alone.
 //
-//	page   = u32 rows, u32 key words, u32 columns, a plane per key word, the columns, 8 spare bytes
+//	page   = u32 rows, u32 key words, u32 columns, a plane per key word, the columns, 16 spare bytes
 //	column = u8 1 for lists, u8 planes, the plane of list ends if any, the planes
 //	plane  = u32 words, u8 width, u64 least word, then each word minus the least in width bytes
 //
@@ -19,7 +20,6 @@ type Page []byte
 const (
 	pageHead  = 12
 	planeHead = 13
-	spare     = 8 // Lets every word be moved whole.
 )
 
 var le = binary.LittleEndian
@@ -50,7 +50,7 @@ func (b *Block) AppendPage(dst []byte, lo, hi int) []byte {
 			dst = appendPlane(dst, plane[from:to], 0)
 		}
 	}
-	return le.AppendUint64(dst, 0)
+	return append(dst, make([]byte, simd.Spare)...)
 }
 
 // appendPlane packs words, each minus origin.
@@ -60,72 +60,27 @@ func appendPlane(dst []byte, words []uint64, origin uint64) []byte {
 	if width == 0 {
 		return dst
 	}
-	pack(Extend(&dst, len(words)*width+spare), words, least, width)
-	return dst[:len(dst)-spare]
+	simd.Pack(Extend(&dst, len(words)*width+simd.Spare), words, least, width)
+	return dst[:len(dst)-simd.Spare]
 }
 
 // extent returns a lower bound of the words, and the number of bytes that a difference from it needs.
 // Words count as signed, which keeps small negative sums narrow.
 func extent(words []uint64) (least uint64, width int) {
-	some, all := bitsSet(words)
+	some, all := simd.Bits(words)
 	varying := bits.Len64(some &^ all)
 	if varying < 64 {
 		return all >> varying << varying, (varying + 7) / 8
 	}
 	var magnitudes uint64
-	for _, word := range words {
-		magnitudes |= word ^ uint64(int64(word)>>63)
+	for i := 0; i < len(words) && magnitudes < 1<<55; i++ {
+		magnitudes |= words[i] ^ uint64(int64(words[i])>>63)
+	}
+	if magnitudes >= 1<<55 {
+		return 0, 8
 	}
 	varying = bits.Len64(magnitudes)
 	return ^uint64(0) << varying, varying/8 + 1
-}
-
-// Every word of every cuboid passes through the next loops, so they take four at a time and check their bounds once.
-
-func bitsSet(words []uint64) (inSome, inAll uint64) {
-	inAll = ^inAll
-	for i := 0; i < len(words)-3; i += 4 {
-		w := (*[4]uint64)(words[i : i+4])
-		inSome, inAll = inSome|(w[0]|w[1]|(w[2]|w[3])), inAll&(w[0]&w[1]&(w[2]&w[3]))
-	}
-	for _, word := range words[len(words)&^3:] {
-		inSome, inAll = inSome|word, inAll&word
-	}
-	return inSome, inAll
-}
-
-func wordAt(p unsafe.Pointer, offset int) []byte { return (*[8]byte)(unsafe.Add(p, offset))[:] }
-
-func pack(dst []byte, words []uint64, least uint64, width int) {
-	start, at := unsafe.Pointer(&dst[:(len(words)-1)*width+8][0]), 0
-	for i := 0; i < len(words)-3; i += 4 {
-		w, p := (*[4]uint64)(words[i:i+4]), unsafe.Add(start, at)
-		le.PutUint64(wordAt(p, 0), w[0]-least)
-		le.PutUint64(wordAt(p, width), w[1]-least)
-		le.PutUint64(wordAt(p, 2*width), w[2]-least)
-		le.PutUint64(wordAt(p, 3*width), w[3]-least)
-		at += 4 * width
-	}
-	for _, word := range words[len(words)&^3:] {
-		le.PutUint64(wordAt(start, at), word-least)
-		at += width
-	}
-}
-
-func unpack(dst []uint64, src []byte, least uint64, width int) {
-	start, at, mask := unsafe.Pointer(&src[:(len(dst)-1)*width+8][0]), 0, uint64(1)<<(8*width)-1
-	for i := 0; i < len(dst)-3; i += 4 {
-		w, p := (*[4]uint64)(dst[i:i+4]), unsafe.Add(start, at)
-		w[0] = le.Uint64(wordAt(p, 0))&mask + least
-		w[1] = le.Uint64(wordAt(p, width))&mask + least
-		w[2] = le.Uint64(wordAt(p, 2*width))&mask + least
-		w[3] = le.Uint64(wordAt(p, 3*width))&mask + least
-		at += 4 * width
-	}
-	for i := len(dst) &^ 3; i < len(dst); i++ {
-		dst[i] = le.Uint64(wordAt(start, at))&mask + least
-		at += width
-	}
 }
 
 // A packed is one plane of a page.
@@ -147,9 +102,7 @@ func (p *packed) at(i int) uint64 { return p.least + le.Uint64(p.data[i*p.width:
 
 // unpack fills dst with the words from lo on, each plus shift.
 func (p *packed) unpack(dst []uint64, lo int, shift uint64) {
-	if len(dst) > 0 {
-		unpack(dst, p.data[lo*p.width:], p.least+shift, p.width)
-	}
+	simd.Unpack(dst, p.data[lo*p.width:], p.least+shift, p.width)
 }
 
 // Len is the number of rows.

@@ -8,104 +8,126 @@ import (
 
 // Snappy's library tries every byte, and on short records it spends most of its time on branches
 // that the processor guessed wrong. Whoever wrote the records knows where they repeat. Looking only
-// there gives about the same size in a third of the time.
+// there gives about the same size in a fifth of the time.
 
 const (
 	// MaxHinted is the longest input of [HintedSnappy.Compress]. Even its output can be indexed by 16 bits.
 	MaxHinted = 56 << 10
 
-	reach      = 8 // How far a repeat is followed to each side of a hint.
-	maxLiteral = 32
+	// A repeat is sought in a window that starts reach bytes before a hint.
+	reach      = 8
+	window     = 32
 	minCopy    = 4
+	maxLiteral = window
 	hashBits   = 12
+	batch      = 256 // Hints at a time.
+
+	// Multiplying by the first also drops a word's eighth byte.
+	aroundMix = 0x3779b97f4a7c1500
+	afterMix  = 0x1e35a7bd
 )
 
-// A window needs no bounds checks for a 16-bit offset and what is read or written from there.
-type window [1<<16 + 2*maxLiteral]byte
+// A buffer needs no bounds checks for a 16-bit offset and what is read or written from there.
+type buffer [1<<16 + 2*window]byte
 
-func (w *window) word(at uint16, offset int) uint64 {
-	return binary.LittleEndian.Uint64(w[int(at)+offset:])
+func (b *buffer) word(at uint16, offset int) uint64 {
+	return binary.LittleEndian.Uint64(b[int(at)+offset:])
 }
 
 // A HintedSnappy is the memory of one goroutine's calls of Compress.
 type HintedSnappy struct {
-	in, out window
-	// The latest place by a hash of the 7 bytes around its hint, and by one of the 4 bytes from it on.
-	// A place is a hint less reach.
+	in, out buffer
+	// The input's size, how much of it is encoded, and the size of that.
+	size, done, written int
+	// The latest window by a hash of the 7 bytes around its hint, and by one of the 4 bytes from it on.
 	around, after [1 << hashBits]uint16
-	pairs         []uint32 // A place in the high half, and in the low half an earlier one that may be alike.
+	// For each hint of a batch: its window, and an earlier one that may be alike.
+	at, from   [batch]uint32
+	start, end [batch]uint32 //nolint:unused // The assembly keeps each repeat's bounds here.
 }
 
 // Compress is Snappy.Compress for 1 to [MaxHinted] bytes, but it looks for repeats only around the
 // given offsets, which should ascend. Hints affect only the size of the result.
 func (h *HintedSnappy) Compress(dst, src []byte, hints []uint16) []byte {
-	copy(h.in[:MaxHinted], src)
-	clear(h.in[len(src):][:2*reach]) // Or the result would depend on earlier calls.
+	h.size, h.done, h.written = copy(h.in[:MaxHinted], src), 0, 0
+	clear(h.in[len(src):][:window]) // Or the result would depend on earlier calls.
 	clear(h.around[:])
 	clear(h.after[:])
-	h.pairs = slices.Grow(h.pairs[:0], len(hints))[:len(hints)]
-	h.pairUp(hints)
+	for some := range slices.Chunk(hints, batch) {
+		encodeBatch(h, some)
+	}
+	for ; h.done < h.size; h.done += maxLiteral {
+		h.written = h.putLiteral(h.written, h.done, min(h.size-h.done, maxLiteral))
+	}
 	dst, _ = frame(dst, [][]byte{src}, func(dst, _ []byte) ([]byte, error) {
-		return append(binary.AppendUvarint(dst, uint64(len(src))), h.out[:h.encode(len(src))]...), nil
+		return append(binary.AppendUvarint(dst, uint64(len(src))), h.out[:h.written]...), nil
 	})
 	return dst
 }
 
-func hashOf(word uint64) uint64 { return word * 0x9e3779b97f4a7c15 >> (64 - hashBits) }
+// encodeBatch is encode, or its twin in assembly.
+var encodeBatch = (*HintedSnappy).encode
+
+// encode writes Snappy's elements up to the last repeat that a batch of hints leads to.
+func (h *HintedSnappy) encode(hints []uint16) {
+	h.pairUp(hints)
+	done, o := h.done, h.written
+	for i := range h.at[:len(hints)] {
+		at, from := uint16(h.at[i]), uint16(h.from[i])
+		start, end := int(at)+(bits.Len64(h.in.word(at, 0)^h.in.word(from, 0))+7)>>3, int(at)+reach
+		for offset := reach; offset < window && end == int(at)+offset; offset += 8 {
+			end += bits.TrailingZeros64(h.in.word(at, offset)^h.in.word(from, offset)) >> 3
+		}
+		start, end = max(min(start, h.size), done), min(end, h.size)
+		for ; start-done > maxLiteral; done += maxLiteral {
+			o = h.putLiteral(o, done, maxLiteral)
+		}
+		if end-start < minCopy || at <= from {
+			continue
+		}
+		o = h.putLiteral(o, done, start-done)
+		element := elements[(at-from)>>8][(end-start-1)&(window-1)] + uint32(at-from)<<8
+		binary.LittleEndian.PutUint32(h.out[uint16(o):], element)
+		o, done = o+int(element>>24), end
+	}
+	h.done, h.written = done, o
+}
 
 // pairUp is apart from encode because Go would make a branch of a choice that a load depends on.
 //
 //go:noinline
 func (h *HintedSnappy) pairUp(hints []uint16) {
-	pairs := h.pairs[:len(hints)]
 	for i, hint := range hints {
-		at := hint - reach
-		seven := h.in.word(at, reach-3) << 8
-		around, after := &h.around[hashOf(seven)], &h.after[hashOf(seven>>32)]
+		at := max(hint, reach) - reach
+		seven := h.in.word(at, reach-3)
+		around, after := &h.around[seven*aroundMix>>(64-hashBits)], &h.after[uint32(seven>>24)*afterMix>>(32-hashBits)]
 		from, better := uint32(*after), *around
 		*around, *after = at, at
-		if h.in.word(better, reach-3)<<8 == seven {
+		if (h.in.word(better, reach-3)^seven)<<8 == 0 {
 			from = uint32(better)
 		}
-		pairs[i] = uint32(at)<<16 | from
+		h.at[i%batch], h.from[i%batch] = uint32(at), from
 	}
-}
-
-// encode writes Snappy's elements for so many bytes of input, and returns their size.
-func (h *HintedSnappy) encode(size int) uint16 {
-	const copy1, copy2 = 1, 2 // The tags of copies with a distance of 11 bits, and of 16.
-	var done, o uint16
-	for _, pair := range h.pairs {
-		at, from := uint16(pair>>16), uint16(pair)
-		// The extra bit saves a test for zero, and shortens a repeat by at most a byte at each end.
-		left := bits.Len64(h.in.word(at, 0) ^ h.in.word(from, 0) | 1)
-		right := bits.TrailingZeros64(h.in.word(at, reach) ^ h.in.word(from, reach) | 1<<63)
-		start, end := max(int(at)+(left+7)>>3, int(done)), int(at)+reach+right>>3
-		n, distance := end-start, int(at)-int(from)
-		if n < minCopy || distance <= 0 || end > size {
-			continue
-		}
-		element := n<<2 + distance<<8 + (copy2 - 1<<2)
-		// A short, near repeat takes two bytes in place of three. The mask has all bits set then, which avoids a branch.
-		near := (((n-minCopy)>>3 | distance>>11) - 1) >> 63
-		element += (distance>>8<<5 + (copy1 - copy2 - (minCopy-1)<<2)) & near
-		for ; start-int(done) > maxLiteral; done += maxLiteral {
-			o = h.putLiteral(o, done, maxLiteral)
-		}
-		o = h.putLiteral(o, done, uint16(start)-done)
-		binary.LittleEndian.PutUint32(h.out[o:], uint32(element))
-		o, done = o+3+uint16(near), uint16(end)
-	}
-	for ; int(done) < size; done += maxLiteral {
-		o = h.putLiteral(o, done, min(uint16(size)-done, maxLiteral))
-	}
-	return o
 }
 
 // putLiteral writes n bytes of input at o, and returns where they end.
-func (h *HintedSnappy) putLiteral(o, from, n uint16) uint16 {
-	h.out[o] = byte(n-1) << 2
-	*(*[16]byte)(h.out[int(o)+1:]) = [16]byte(h.in[from:])
-	*(*[16]byte)(h.out[int(o)+17:]) = [16]byte(h.in[int(from)+16:])
+func (h *HintedSnappy) putLiteral(o, from, n int) int {
+	h.out[uint16(o)] = byte(n-1) << 2
+	*(*[maxLiteral]byte)(h.out[int(uint16(o))+1:]) = [maxLiteral]byte(h.in[uint16(from):])
 	return o + n + (n+63)>>6 // An empty literal has no tag.
 }
+
+// elements has a copy's bytes, by its distance's high byte and its length less one. The distance is yet
+// to be added, from the second byte on. The fourth is the number of bytes.
+var elements = func() (table [1 << 8][window]uint32) {
+	const copy1, copy2 = 1, 2 // The tags of copies with a distance of 11 bits, and of 16.
+	for high := range uint32(len(table)) {
+		for n := uint32(minCopy); n <= window; n++ {
+			table[high][n-1] = 3<<24 | (n-1)<<2 | copy2
+			if high < 8 && n < minCopy+8 {
+				table[high][n-1] = 2<<24 | high<<5 | (n-minCopy)<<2 | copy1
+			}
+		}
+	}
+	return table
+}()

@@ -18,6 +18,12 @@ func checkHinted(t *testing.T, h *HintedSnappy, data []byte, hints []uint16) int
 	if err != nil || frameErr != nil || !bytes.Equal(plain, data) || !bytes.Equal(framed, data) {
 		t.Fatalf("%d bytes with %d hints came back as %d: %v, %v", len(data), len(hints), len(plain), err, frameErr)
 	}
+	chosen := encodeBatch
+	defer func() { encodeBatch = chosen }()
+	encodeBatch = (*HintedSnappy).encode
+	if inGo := h.Compress(nil, data, hints); !bytes.Equal(inGo, packed) {
+		t.Fatalf("%d bytes with %d hints became %d, but %d others without assembly", len(data), len(hints), len(packed), len(inGo))
+	}
 	return len(packed)
 }
 

@@ -175,8 +175,8 @@ func (greedySink) Close() error                              { return nil }
 
 func TestCellsThatDoNotFitAreRefusedWithALimitThatWorks(t *testing.T) {
 	source := table{cube: testCube()}
-	for i := range 3000 {
-		source.rows = append(source.rows, []string{"1", "b", "1", "1", fmt.Sprint(i << 16)})
+	for i := range 6000 {
+		source.rows = append(source.rows, []string{"1", "b", "1", "1", fmt.Sprint(i << 15)})
 	}
 	buildWithin := func(limit int64) error {
 		options := cubing.Options{Workers: 2, Memory: memory.ForProcess(limit), TempDir: t.TempDir()}

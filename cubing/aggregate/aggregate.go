@@ -63,6 +63,8 @@ func (*base) Growth(*block.Column, *Scratch) func(float64) float64 {
 	return func(float64) float64 { return 0 }
 }
 
+func (*base) valueBits() int { return 0 }
+
 func (*base) Record() metadata.MeasureRecord { return metadata.MeasureRecord{} }
 
 // A flag is set by many goroutines. Only the first writes it, so their cores do not fight over its cache line.
@@ -107,6 +109,7 @@ type Scratch struct {
 	groups  block.Groups
 	keys    [2][]uint64
 	merged  block.Column
+	sparse  measure.SparseScratch
 	encoded []Cell
 	items
 }

@@ -14,17 +14,33 @@ import (
 )
 
 // In a bitmap's list, an item's key is a member divided by maskBits, and its value is a mask of the members
-// with that key. Most masks hold one member, so they are kept short. In a bitmap_map, the key's bits above
-// indexBits say which segment the member belongs to.
+// with that key. Most masks hold one member, so they are kept short. In a bitmap_map, the item's bits from
+// segmentShift on say which segment the member belongs to.
 const (
 	maskShift    = 4
 	maskBits     = 1 << maskShift
 	masksPerWord = 64 / maskBits
-	indexBits    = 32 - maskShift
+	segmentShift = 32 - maskShift + maskBits
 )
 
+func addMask(c *block.Column, segment uint64, member uint32, mask uint64) {
+	c.Planes[0] = append(c.Planes[0], segment<<segmentShift|uint64(member>>maskShift)<<maskBits|mask)
+}
+
 func addMember(c *block.Column, segment uint64, member uint32) {
-	addItem(c, segment<<indexBits|uint64(member>>maskShift), 1<<(member%maskBits))
+	addMask(c, segment, member, 1<<(member%maskBits))
+}
+
+// splitItem returns an item's mask, and the member that the mask's lowest bit stands for.
+func splitItem(item uint64) (first uint32, mask uint64) {
+	return uint32(item>>maskBits) << maskShift, item & (1<<maskBits - 1)
+}
+
+// renumberSegments replaces each item's segment s by numbers[s].
+func renumberSegments(items, numbers []uint64) {
+	for i, item := range items {
+		items[i] = numbers[item>>segmentShift]<<segmentShift | item&(1<<segmentShift-1)
+	}
 }
 
 // A bitmap is an exact COUNT DISTINCT.
@@ -51,7 +67,7 @@ func (m *bitmap) Stage(dst *block.Column, rows *column.Batch, s *StageScratch) {
 		m.ids.Stage(dst.Extend(0, rows.Len), rows.Columns[m.Inputs[0].Field], &s.coder)
 		return
 	}
-	dst.Reset(2)
+	dst.Reset(1)
 	v := m.input(rows, s)
 	for i, x := range v.Ints {
 		if !v.IsNull(i) {
@@ -62,7 +78,7 @@ func (m *bitmap) Stage(dst *block.Column, rows *column.Batch, s *StageScratch) {
 }
 
 func (m *bitmap) Restage(dst *block.Column, values *column.Vector, _ map[string]coding.Stored, s *StageScratch) (err error) {
-	dst.Reset(2)
+	dst.Reset(1)
 	var entries []measure.KeyedBitmap
 	for row := range values.Len() {
 		if entries, err = m.entries(entries, values.Bytes(row)); err != nil {
@@ -96,10 +112,12 @@ func addWord(c *block.Column, segment uint64, word measure.Word) {
 	for rest := word.Mask; rest != 0; {
 		at := uint64(bits.TrailingZeros64(rest)) / maskBits
 		mask := rest >> (at * maskBits) & (1<<maskBits - 1)
-		addItem(c, segment<<indexBits|uint64(word.Index)*masksPerWord|at, mask)
+		addMask(c, segment, word.Index*64+uint32(at)*maskBits, mask)
 		rest ^= mask << (at * maskBits)
 	}
 }
+
+func (*bitmap) valueBits() int { return maskBits }
 
 // storedItems leaves it to the staging to report a damaged value.
 func (m *bitmap) storedItems(value []byte) (n int) {
@@ -117,14 +135,14 @@ func (m *bitmap) storedItems(value []byte) (n int) {
 func (m *bitmap) restageSlices(dst *block.Column, value []byte, n int, _ map[string]coding.Stored, _ *StageScratch, yield func() bool) error {
 	entries, err := m.entries(nil, value)
 	wanted := true
-	dst.Reset(2)
+	dst.Reset(1)
 	for i := 0; i < len(entries) && err == nil; i++ {
 		segment := m.segment(entries[i].Key)
 		err = measure.EachWord(entries[i].Bytes, func(word measure.Word) {
 			if wanted && len(dst.Planes[0]) >= n {
 				dst.EndRow()
 				wanted = yield()
-				dst.Reset(2)
+				dst.Reset(1)
 			}
 			if wanted {
 				addWord(dst, segment, word)
@@ -154,15 +172,13 @@ func (m *bitmap) ChooseState(int64) error {
 
 func (m *bitmap) Convert(dst, staged *block.Column, n int) {
 	if len(staged.Ends) > 0 {
-		for i, key := range staged.Planes[0] {
-			staged.Planes[0][i] = m.ranks[key>>indexBits]<<indexBits | key&(1<<indexBits-1)
-		}
+		renumberSegments(staged.Planes[0], m.ranks)
 		m.base.Convert(dst, staged, n)
 		return
 	}
 	ranks := zeroed(staged.Extend(1, n))
 	m.ids.Pack(ranks, staged.Planes[0], 0)
-	dst.Extend(1, 0)
+	dst.Extend(0, 0)
 	for _, rank := range ranks {
 		if id := m.ids.ID(rank); id != math.MaxUint32 {
 			addMember(dst, m.ranks[0], id)
@@ -172,34 +188,39 @@ func (m *bitmap) Convert(dst, staged *block.Column, n int) {
 }
 
 func (m *bitmap) Merge(dst, src *block.Column, g *block.Groups, s *Scratch) {
-	mergeLists(dst, src, g, unite, s)
+	mergeLists(dst, src, g, listKind{combine: unite, valueBits: maskBits, sorted: true}, s)
 }
 
 func unite(dst, src []uint64, groups []uint32) {
-	for i, group := range groups {
+	for i, group := range groups[:len(src)] {
 		dst[group] |= src[i]
 	}
 }
 
 func (m *bitmap) Growth(sample *block.Column, s *Scratch) func(float64) float64 {
-	return listGrowth(sample, s, func(members, words float64) float64 { return min(2*members, maskBits/8*words) })
+	return listGrowth(sample, maskBits, s, func(members, words float64) float64 { return min(2*members, maskBits/8*words) })
 }
 
 func (m *bitmap) appendRow(dst []byte, c *block.Column, row int, _ uint64, s *Scratch) ([]byte, error) {
-	keys, masks := list(c, row)
+	items := itemsOf(c, row)
 	if m.Type.Kind == measure.Bitmap {
-		return measure.AppendBitmap(dst, s.joinMasks(keys, masks)), nil
+		if s.listMembers(items) {
+			if value, ok := measure.AppendSparseBitmap(dst, s.ids, &s.sparse); ok {
+				return value, nil
+			}
+		}
+		return measure.AppendBitmap(dst, s.joinMasks(items)), nil
 	}
 	s.ids = s.ids[:0] // Where each segment's items end.
-	for i, key := range keys {
-		if i+1 == len(keys) || keys[i+1]>>indexBits != key>>indexBits {
+	for i, item := range items {
+		if i+1 == len(items) || items[i+1]>>segmentShift != item>>segmentShift {
 			s.ids = append(s.ids, uint32(i+1))
 		}
 	}
 	dst = measure.AppendBitmapMap(dst, len(s.ids))
 	start := uint32(0)
 	for _, end := range s.ids {
-		dst = measure.AppendKeyedBitmap(dst, m.segments[keys[start]>>indexBits], s.joinMasks(keys[start:end], masks[start:end]))
+		dst = measure.AppendKeyedBitmap(dst, m.segments[items[start]>>segmentShift], s.joinMasks(items[start:end]))
 		start = end
 	}
 	return dst, nil
@@ -208,8 +229,8 @@ func (m *bitmap) appendRow(dst []byte, c *block.Column, row int, _ uint64, s *Sc
 func (m *bitmap) join(pieces pieces, s *Scratch) (longValue, error) {
 	containers := func(visit func(segment uint64, words []measure.Word)) error {
 		return pieces(func(c *block.Column, row int) {
-			keys, masks := list(c, row)
-			visit(keys[0]>>indexBits, s.joinMasks(keys, masks))
+			items := itemsOf(c, row)
+			visit(items[0]>>segmentShift, s.joinMasks(items))
 		})
 	}
 	plans := map[uint64]*measure.BitmapPlan{}
@@ -250,16 +271,36 @@ func (m *bitmap) join(pieces pieces, s *Scratch) (longValue, error) {
 	return longValue{total, most, appendTo}, err
 }
 
+// listMembers fills s.ids with a bitmap's members, unless those are much more than its items, or very many.
+func (s *Scratch) listMembers(items []uint64) bool {
+	if len(items) > 1<<16 {
+		return false
+	}
+	members, n := column.Resize(s.ids, 2*len(items)+maskBits), 0
+	for _, item := range items {
+		if n > len(members)-maskBits {
+			return false
+		}
+		for first, mask := splitItem(item); mask != 0; mask &= mask - 1 {
+			members[n] = first + uint32(bits.TrailingZeros64(mask))
+			n++
+		}
+	}
+	s.ids = members[:n]
+	return true
+}
+
 // joinMasks returns the words that one segment's items make.
-func (s *Scratch) joinMasks(keys, masks []uint64) []measure.Word {
-	s.words = column.Resize(s.words, len(keys))
+func (s *Scratch) joinMasks(items []uint64) []measure.Word {
+	s.words = column.Resize(s.words, len(items))
 	words, last, n := s.words, measure.Word{Index: math.MaxUint32}, 0
-	for i, key := range keys[:len(masks)] { // Without branches, which would be guessed wrong often.
-		index, fresh := uint32(key&(1<<indexBits-1)/masksPerWord), 0
-		if index != last.Index {
+	for _, item := range items { // Without branches, which would be guessed wrong often.
+		first, mask := splitItem(item)
+		fresh := 0
+		if first/64 != last.Index {
 			fresh = 1
 		}
-		last = measure.Word{Index: index, Mask: last.Mask&uint64(fresh-1) | masks[i]<<(key%masksPerWord*maskBits)}
+		last = measure.Word{Index: first / 64, Mask: last.Mask&uint64(fresh-1) | mask<<(first%64)}
 		n += fresh
 		words[n-1] = last
 	}

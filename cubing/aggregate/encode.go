@@ -9,6 +9,11 @@ import (
 type Cell struct {
 	Data       []byte
 	Start, End []int
+	// LongNumbers has, for measures whose values take about 8 bytes or more, where it ends in each row.
+	LongNumbers [][]int
+
+	columns []string // Of LongNumbers.
+	room    int      // If not 0, Start has its multiples already.
 }
 
 // Value returns the value of row i.
@@ -20,6 +25,7 @@ type inPlace interface {
 	maxSize() int
 	// put writes the rows from lo on, each at its offset in at, and moves that offset past the value.
 	put(data []byte, at []int, c *block.Column, lo int) error
+	column() string
 }
 
 // Any other measure is an appender. Its values are encoded apart first, to learn their sizes.
@@ -27,8 +33,8 @@ type appender interface {
 	appendRow(dst []byte, c *block.Column, row int, cuboid uint64, s *Scratch) ([]byte, error)
 }
 
-// spare is the capacity that cells have beyond their last value.
-const spare = 16
+// Spare is the capacity that cells have beyond their last value.
+const Spare = 32
 
 // Encode fills each of cells with the measures that its layout lists, for rows lo to hi of a cuboid's block.
 func Encode(cells []Cell, layouts [][]int, measures []Aggregator, b *block.Block, lo, hi int, cuboid uint64, s *Scratch) error {
@@ -53,7 +59,7 @@ func Encode(cells []Cell, layouts [][]int, measures []Aggregator, b *block.Block
 		cell.makeRoom(hi-lo, layout, measures, s)
 		for _, m := range layout {
 			if short, ok := measures[m].(inPlace); ok {
-				if err := short.put(cell.Data, cell.End, &b.Columns[m], lo); err != nil {
+				if err := cell.put(short, &b.Columns[m], lo); err != nil {
 					return err
 				}
 				continue
@@ -67,26 +73,45 @@ func Encode(cells []Cell, layouts [][]int, measures []Aggregator, b *block.Block
 	return nil
 }
 
+// put adds a measure to the values, from its rows from lo on.
+func (c *Cell) put(m inPlace, rows *block.Column, lo int) error {
+	if len(c.End) == 0 {
+		return nil
+	}
+	before := c.End[0]
+	err := m.put(c.Data, c.End, rows, lo)
+	// The third measure of a column, as a MAX after its SUM and MIN, repeats only where the second does.
+	if n := len(c.LongNumbers); c.End[0]-before >= 8 && (n < 2 || c.columns[n-2] != m.column() || c.columns[n-1] != m.column()) {
+		c.columns = append(c.columns[:n], m.column())
+		c.LongNumbers = column.Resize(c.LongNumbers, n+1)
+		c.LongNumbers[n] = append(c.LongNumbers[n][:0], c.End...)
+	}
+	return err
+}
+
 // makeRoom gives the cell n empty values, each with room for the measures of layout.
 func (c *Cell) makeRoom(n int, layout []int, measures []Aggregator, s *Scratch) {
-	c.Start, c.End = column.Resize(c.Start, n), column.Resize(c.End, n)
 	room, total := 0, 0
 	for _, m := range layout {
 		if short, ok := measures[m].(inPlace); ok {
 			room += short.maxSize()
 		}
 	}
-	for row := range c.Start {
-		c.Start[row] = row * room
+	if room == 0 || room != c.room || n > len(c.Start) {
+		c.Start, c.room = column.Resize(c.Start, n), room
+		for row := range c.Start {
+			c.Start[row] = row * room
+		}
 	}
+	c.Start, c.End, c.LongNumbers = c.Start[:n], column.Resize(c.End, n), c.LongNumbers[:0]
 	for _, m := range layout {
 		if _, ok := measures[m].(appender); ok {
 			for row, before := range s.encoded[m].End[:n] {
 				c.Start[row] += before
 			}
-			total += len(s.encoded[m].Data)
+			c.room, total = 0, total+len(s.encoded[m].Data)
 		}
 	}
 	copy(c.End, c.Start)
-	c.Data = column.Resize(c.Data, n*room+total+spare)
+	c.Data = column.Resize(c.Data, n*room+total+Spare)
 }

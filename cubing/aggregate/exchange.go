@@ -58,11 +58,11 @@ func reconvert(m Aggregator, c *block.Column, staged block.Column, n int, s *Scr
 }
 
 // sortLists sorts each row's items by key, and combines those of equal keys.
-func sortLists(c *block.Column, n int, combine func(dst, src []uint64, groups []uint32), s *Scratch) {
+func sortLists(c *block.Column, n int, kind listKind, s *Scratch) {
 	for row := range n {
 		if c.Start(row+1)-c.Start(row) > 1 {
 			s.merged.Reset(0)
-			uniteLists(&s.merged, c, &block.Groups{Of: lists.Sequence[uint32](n), N: n}, combine, s)
+			uniteLists(&s.merged, c, &block.Groups{Of: lists.Sequence[uint32](n), N: n}, kind, s)
 			*c, s.merged = s.merged, *c
 			return
 		}
@@ -129,17 +129,15 @@ func (m *extended) translate(c *block.Column, n int, from *Origin, _ *Scratch) {
 func (m *bitmap) translate(c *block.Column, n int, from *Origin, s *Scratch) {
 	if from.Stats.Flags&codedMembers == 0 {
 		segments := lists.Map(slices.Sorted(slices.Values(from.Stats.Keys)), func(key int64) uint64 { return uint64(slices.Index(m.segments, key)) })
-		for i, key := range c.Planes[0] {
-			c.Planes[0][i] = segments[key>>indexBits]<<indexBits | key&(1<<indexBits-1)
-		}
+		renumberSegments(c.Planes[0], segments)
 		return
 	}
 	var members []uint64
 	item := 0
 	for row, end := range c.Ends {
 		for ; item < int(end); item++ {
-			for mask := c.Planes[1][item]; mask != 0; mask &= mask - 1 {
-				members = append(members, c.Planes[0][item]<<maskShift|uint64(bits.TrailingZeros64(mask)))
+			for first, mask := splitItem(c.Planes[0][item]); mask != 0; mask &= mask - 1 {
+				members = append(members, uint64(first)+uint64(bits.TrailingZeros64(mask)))
 			}
 		}
 		c.Ends[row] = uint64(len(members))
@@ -147,7 +145,7 @@ func (m *bitmap) translate(c *block.Column, n int, from *Origin, s *Scratch) {
 	numbers := from.numbers(m.ids, members, 0)
 	m.ids.Pack(zeroed(members), numbers, 0)
 	ends := slices.Clone(c.Ends)
-	c.Reset(2)
+	c.Reset(1)
 	item = 0
 	for _, end := range ends {
 		for ; item < int(end); item++ {
@@ -157,7 +155,7 @@ func (m *bitmap) translate(c *block.Column, n int, from *Origin, s *Scratch) {
 		}
 		c.EndRow()
 	}
-	sortLists(c, n, unite, s)
+	sortLists(c, n, listKind{combine: unite, valueBits: maskBits}, s)
 }
 
 // spellOut adds a plane for each key column's ranks, since the numbers of tuples mean nothing to another process.
@@ -190,7 +188,7 @@ func (m *topN) translate(c *block.Column, n int, from *Origin, s *Scratch) {
 		staged.Planes = append(staged.Planes, make([]uint64, len(c.Planes[0])))
 	}
 	reconvert(m, c, staged, n, s)
-	sortLists(c, n, add, s) // Values of a lossy column may now share a key.
+	sortLists(c, n, listKind{combine: add}, s) // Values of a lossy column may now share a key.
 	if m.hasRemainders {
 		carry(c.Planes[1], c.Planes[2])
 	}

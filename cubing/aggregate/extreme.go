@@ -3,7 +3,6 @@ package aggregate
 import (
 	"encoding/hex"
 	"math"
-	"math/bits"
 	"slices"
 
 	"kylin-go/cubing/block"
@@ -159,21 +158,31 @@ func (m *extreme) Convert(dst, staged *block.Column, n int) {
 }
 
 func (m *extreme) Merge(dst, src *block.Column, g *block.Groups, _ *Scratch) {
-	lows := fill(dst.Extend(0, g.N), noValue)
-	if len(src.Planes) == 1 {
-		keepLeast(lows, src.Planes[0], g.Of)
-		return
+	top := len(src.Planes) - 1
+	for i := range top {
+		fill(dst.Extend(i, g.N), math.MaxUint64)
 	}
-	highs := fill(dst.Extend(1, g.N), noValue)
-	srcLows, srcHighs := src.Planes[0][:len(g.Of)], src.Planes[1][:len(g.Of)]
-	for i, group := range g.Of { // Without branches, which would be guessed wrong half the time.
-		_, borrow := bits.Sub64(srcLows[i], lows[group], 0)
-		_, less := bits.Sub64(srcHighs[i]^signBit, highs[group]^signBit, borrow)
-		lows[group] ^= (lows[group] ^ srcLows[i]) & -less
-		highs[group] ^= (highs[group] ^ srcHighs[i]) & -less
+	keepLeast(fill(dst.Extend(top, g.N), noValue), src.Planes[top], g.Of)
+	if top > 0 {
+		keepLeastLows(dst.Planes[0], dst.Planes[1], src.Planes[0], src.Planes[1], g.Of)
 	}
 }
 
+// keepLeastLows chooses among the rows whose high word is their group's.
+//
+//go:noinline
+func keepLeastLows(lows, highs, srcLows, srcHighs []uint64, groups []uint32) {
+	highs, srcLows, srcHighs = highs[:len(lows)], srcLows[:len(groups)], srcHighs[:len(groups)]
+	for i, group := range groups {
+		low := srcLows[i]
+		if srcHighs[i] != highs[group] {
+			low = math.MaxUint64
+		}
+		lows[group] = min(lows[group], low)
+	}
+}
+
+//go:noinline
 func keepLeast(dst, src []uint64, groups []uint32) {
 	for i, group := range groups[:len(src)] {
 		dst[group] = uint64(min(int64(dst[group]), int64(src[i])))
@@ -200,6 +209,10 @@ func (m *extreme) put(data []byte, at []int, c *block.Column, lo int) error {
 	ambiguous := m.nullGroup == StoreExtreme && m.Findings.Missing(m.Inputs[0].Name) != 0
 	if lows := c.Planes[0][lo:][:len(at)]; m.Type.Kind == measure.Double && len(c.Planes) == 1 && !ambiguous && !slices.Contains(lows, noValue) {
 		putOrdered(data, at, lows, m.flip)
+		return nil
+	}
+	if len(c.Planes) == 2 && !ambiguous && m.holdsWide(top[lo:][:len(at)]) { // It does not hold noValue.
+		putWide(data, at, c.Planes[0][lo:], top[lo:], m.flip, scale)
 		return nil
 	}
 	for i := range at {

@@ -11,7 +11,7 @@ import (
 	"kylin-go/metadata"
 )
 
-// An hll is an approximate COUNT DISTINCT. Its items are registers: an index and a rank.
+// An hll is an approximate COUNT DISTINCT. Its items are [measure.Register]s.
 type hll struct {
 	base
 	tuples bool
@@ -35,10 +35,10 @@ func (m *hll) Stage(dst *block.Column, rows *column.Batch, s *StageScratch) {
 		s.results = column.Resize(s.results, rows.Len)
 		m.registers(s.results, columns, s)
 	}
-	dst.Reset(2)
+	dst.Reset(1)
 	for _, result := range s.results {
-		if r := measure.Register(result); result >= 0 {
-			addItem(dst, uint64(r.Index()), uint64(r.Rank()))
+		if result >= 0 {
+			dst.Planes[0] = append(dst.Planes[0], uint64(result))
 		}
 		dst.EndRow()
 	}
@@ -50,6 +50,12 @@ func (m *hll) Stage(dst *block.Column, rows *column.Batch, s *StageScratch) {
 // In a tuple, each text is followed by where it ends, so that no two tuples have the same bytes.
 // As in SQL, a tuple with any NULL is skipped.
 func (m *hll) registers(out []int32, columns []*column.Vector, s *StageScratch) {
+	if v := columns[0]; len(columns) == 1 && v.Type.Kind == column.Varchar && v.Dict == nil && len(v.Nulls) == 0 { // Text needs no copy.
+		for i := range out {
+			out[i] = int32(measure.RegisterOf(measure.Hash(v.Bytes(i)), m.Type.Precision))
+		}
+		return
+	}
 	for i := range out {
 		text, nulls := s.text[:0], 0
 		for _, v := range columns {
@@ -72,13 +78,13 @@ func (m *hll) registers(out []int32, columns []*column.Vector, s *StageScratch) 
 }
 
 func (m *hll) Restage(dst *block.Column, values *column.Vector, _ map[string]coding.Stored, s *StageScratch) (err error) {
-	dst.Reset(2)
+	dst.Reset(1)
 	for row := range values.Len() {
 		if s.registers, err = measure.ReadHLL(s.registers[:0], values.Bytes(row), m.Type.Precision); err != nil {
 			return err
 		}
 		for _, r := range s.registers {
-			addItem(dst, uint64(r.Index()), uint64(r.Rank()))
+			dst.Planes[0] = append(dst.Planes[0], uint64(r))
 		}
 		dst.EndRow()
 	}
@@ -86,25 +92,24 @@ func (m *hll) Restage(dst *block.Column, values *column.Vector, _ map[string]cod
 }
 
 func (m *hll) Merge(dst, src *block.Column, g *block.Groups, s *Scratch) {
-	mergeLists(dst, src, g, func(dst, src []uint64, groups []uint32) {
-		for i, group := range groups {
-			dst[group] = max(dst[group], src[i])
-		}
-	}, s)
+	mergeLists(dst, src, g, listKind{combine: keepGreatest, valueBits: measure.RankBits, sorted: true}, s)
+}
+
+func keepGreatest(dst, src []uint64, groups []uint32) {
+	for i, group := range groups[:len(src)] {
+		dst[group] = max(dst[group], src[i])
+	}
 }
 
 func (m *hll) Growth(sample *block.Column, s *Scratch) func(float64) float64 {
-	return listGrowth(sample, s, func(_, distinct float64) float64 { return min(3*distinct, float64(int(1)<<m.Type.Precision)) })
+	return listGrowth(sample, measure.RankBits, s, func(_, distinct float64) float64 { return min(3*distinct, float64(int(1)<<m.Type.Precision)) })
 }
 
-func (m *hll) appendRow(dst []byte, c *block.Column, row int, _ uint64, s *Scratch) ([]byte, error) {
-	indexes, ranks := list(c, row)
-	s.registers = column.Resize(s.registers, len(indexes))
-	for i, index := range indexes {
-		s.registers[i] = measure.Register(index<<8 | ranks[i])
-	}
-	return measure.AppendHLL(dst, m.Type.Precision, s.registers), nil
+func (m *hll) appendRow(dst []byte, c *block.Column, row int, _ uint64, _ *Scratch) ([]byte, error) {
+	return measure.AppendHLL(dst, m.Type.Precision, itemsOf(c, row)), nil
 }
+
+func (*hll) valueBits() int { return measure.RankBits }
 
 func (m *hll) storedItems(value []byte) int { return min(len(value), 1<<m.Type.Precision) }
 
@@ -113,7 +118,7 @@ func (m *hll) restageSlices(dst *block.Column, value []byte, _ int, d map[string
 }
 
 func (m *hll) join(pieces pieces, s *Scratch) (longValue, error) {
-	whole := block.Column{Ends: []uint64{0}, Planes: make([][]uint64, 2)}
+	whole := block.Column{Ends: []uint64{0}, Planes: make([][]uint64, 1)}
 	if err := pieces(func(c *block.Column, row int) { appendItems(&whole, c, row) }); err != nil {
 		return longValue{}, err
 	}

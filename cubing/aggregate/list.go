@@ -2,14 +2,14 @@ package aggregate
 
 import (
 	"math"
-	"math/bits"
 
 	"kylin-go/cubing/block"
 	"kylin-go/internal/base/column"
+	"kylin-go/internal/base/simd"
 )
 
-// The measures that keep a set per row hold it as a list of items, in two planes: keys and values.
-// Most lists near the base cuboid have one item, and cost no more than three words.
+// The measures that keep a set per row hold it as a list of items. Those have a plane of keys and one of values
+// or, if the values are short, one plane with each value below its key.
 
 // addItem adds an item to the list of the row being staged.
 func addItem(c *block.Column, key, value uint64) {
@@ -22,80 +22,84 @@ func list(c *block.Column, row int) (keys, values []uint64) {
 	return c.Planes[0][lo:hi], c.Planes[1][lo:hi]
 }
 
+// A listKind says how a measure's lists are united.
+type listKind struct {
+	// combine merges the words of equal keys, in each plane that has values, starting from zero.
+	combine func(dst, src []uint64, groups []uint32)
+	// valueBits is the size of a value below its key, or 0.
+	valueBits int
+	// sorted tells that every list has ascending keys already, even a staged one.
+	sorted bool
+}
+
+// itemsOf returns a row's list, which has one plane.
+func itemsOf(c *block.Column, row int) []uint64 { return c.Planes[0][c.Start(row):c.Start(row+1)] }
+
 // mergeLists unites the lists of each group in ascending order of keys.
-// The values of equal keys, in each plane after the first, go through combine, starting from zero.
-func mergeLists(dst, src *block.Column, g *block.Groups, combine func(dst, src []uint64, groups []uint32), s *Scratch) {
+func mergeLists(dst, src *block.Column, g *block.Groups, kind listKind, s *Scratch) {
 	if g.N == len(g.Of) {
 		concatenate(dst, src, g)
 	} else {
-		uniteLists(dst, src, g, combine, s)
+		uniteLists(dst, src, g, kind, s)
 	}
 }
 
 // uniteLists is mergeLists, and also sorts the list of a row that is alone in its group.
-func uniteLists(dst, src *block.Column, g *block.Groups, combine func(dst, src []uint64, groups []uint32), s *Scratch) {
-	// Items are grouped by their row's group and their key, which share one word if they fit.
+func uniteLists(dst, src *block.Column, g *block.Groups, kind listKind, s *Scratch) {
 	keys, items := src.Planes[0], &s.groups
-	shift, mask := uint(0), uint64(0)
-	if keyBits := bits.Len64(anyBits(keys)); keyBits+bits.Len(uint(g.N)) <= 64 {
-		shift, mask = uint(keyBits), math.MaxUint64
-	}
-	s.keys[0] = column.Resize(s.keys[0], len(keys)+1)
-	groupWords := spread(s.keys[0], g.Of, src, shift, mask)
+	items.Of, items.N = spread(items.Of, g.Of, src.Ends), g.N
+	items.Split(keys, kind.valueBits)
 	dst.Reset(len(src.Planes))
-	if mask == 0 {
-		items.Find([][]uint64{groupWords, keys}, len(keys))
-		items.Collect(&dst.Planes[0], keys)
-		items.Collect(&s.keys[1], groupWords)
-		endLists(dst, g.N, s.keys[1], 0)
-	} else {
-		items.Find([][]uint64{groupWords}, len(keys))
-		items.Collect(&dst.Planes[0], groupWords)
-		endLists(dst, g.N, dst.Planes[0], shift)
+	for p, plane := range src.Planes {
+		if p == 0 && kind.valueBits == 0 {
+			items.Collect(&dst.Planes[0], keys)
+		} else {
+			kind.combine(zeroed(dst.Extend(p, items.N)), plane, items.Of)
+		}
 	}
-	for p := 1; p < len(src.Planes); p++ {
-		combine(zeroed(dst.Extend(p, items.N)), src.Planes[p], items.Of)
-	}
+	endLists(zeroed(block.Extend(&dst.Ends, g.N)), g.Of, src.Ends, items.Of, kind.sorted)
 }
 
-// spread returns for each item its row's group, shifted left, with its key under a mask. The words have one to spare.
-// It marks where the group changes, since a loop over each short list would end on a branch that is guessed wrong.
+// spread returns for each item its row's group, in the memory of buf.
+// It sets eight at a time, since a loop over a short list would end on a branch that is guessed wrong.
 //
 //go:noinline
-func spread(words []uint64, groups []uint32, c *block.Column, shift uint, mask uint64) []uint64 {
-	clear(words)
-	var start, word uint64
-	for row, end := range c.Ends[:len(groups)] {
-		next := uint64(groups[row]) << (shift & 63)
-		words[start] ^= word ^ next
-		start, word = end, next
+func spread(buf, groups []uint32, ends []uint64) []uint32 {
+	buf = column.Resize(buf, int(ends[len(groups)-1])+8)
+	var at uint64
+	for row, group := range groups {
+		for end := ends[row]; at < end; at += 8 {
+			s := buf[at : at+8 : at+8]
+			s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7] = group, group, group, group, group, group, group, group
+		}
+		at = ends[row]
 	}
-	words, word = words[:len(c.Planes[0])], 0
-	for i, key := range c.Planes[0] {
-		word ^= words[i]
-		words[i] = word | key&mask
-	}
-	return words
+	return buf[:at]
 }
 
-// endLists gives c so many rows, from words that have each item's row above the shift. It leaves the bits below.
+// endLists ends each group's list after the last of the places that its rows' items have gone to.
 //
 //go:noinline
-func endLists(c *block.Column, rows int, words []uint64, shift uint) {
-	ends, low := zeroed(block.Extend(&c.Ends, rows)), uint64(1)<<shift-1
-	for i, word := range words {
-		ends[word>>(shift&63)], words[i] = uint64(i+1), word&low
+func endLists(ends []uint64, groups []uint32, rowEnds []uint64, places []uint32, sorted bool) {
+	var start uint64
+	for row, end := range rowEnds[:len(groups)] {
+		if sorted && end > start {
+			start = end - 1
+		}
+		last := ends[groups[row]]
+		for _, place := range places[start:end] {
+			last = max(last, uint64(place)+1)
+		}
+		ends[groups[row]], start = last, end
 	}
-	for row := 1; row < len(ends); row++ {
-		ends[row] = max(ends[row], ends[row-1])
+	for group := 1; group < len(ends); group++ {
+		ends[group] = max(ends[group], ends[group-1])
 	}
 }
 
-func anyBits(words []uint64) (all uint64) {
-	for _, word := range words {
-		all |= word
-	}
-	return all
+func anyBits(words []uint64) uint64 {
+	inSome, _ := simd.Bits(words)
+	return inSome
 }
 
 // concatenate joins the lists of each group, in the order of their rows.
@@ -118,12 +122,14 @@ func concatenate(dst, src *block.Column, g *block.Groups) {
 
 // listGrowth is Growth for a list, whose size follows from the items merged into it and from
 // how many of those differ.
-func listGrowth(sample *block.Column, s *Scratch, size func(items, distinct float64) float64) func(float64) float64 {
+func listGrowth(sample *block.Column, valueBits int, s *Scratch, size func(items, distinct float64) float64) func(float64) float64 {
 	if len(sample.Planes) == 0 || len(sample.Planes[0]) == 0 {
 		return func(float64) float64 { return 0 }
 	}
 	n := len(sample.Planes[0])
-	s.groups.Find(sample.Planes[:1], n)
+	s.groups.Of, s.groups.N = column.Resize(s.groups.Of, n), 1
+	clear(s.groups.Of)
+	s.groups.Split(sample.Planes[0], valueBits)
 	domain := s.groups.Estimate(0)
 	at := func(rows float64) float64 {
 		items := rows * float64(n) / float64(len(sample.Ends))

@@ -84,7 +84,7 @@ func (r LongRow) Largest() (largest int) {
 // Cell makes the cell with the measures of layout.
 func (r LongRow) Cell(layout []int) (_ Cell, err error) {
 	size, _ := r.Size(layout, 0)
-	data := make([]byte, 0, size+spare)
+	data := make([]byte, 0, size+Spare)
 	for _, m := range layout {
 		if data, err = r[m].appendTo(data); err != nil {
 			return Cell{}, err

@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"kylin-go/cubing/coding"
 	"kylin-go/cubing/measure"
 	"kylin-go/internal/base/column"
 )
+
+func (m *Spec) column() string { return m.Inputs[0].Name }
 
 // input returns the first parameter as a flat vector.
 func (m *Spec) input(rows *column.Batch, s *StageScratch) *column.Vector {
@@ -154,6 +157,26 @@ func (m *Spec) putExact(data []byte, x column.Int128, scale int) (size int, fits
 	}
 	value, fits := measure.AppendDecimal(data[:0], x, scale, m.Type.Precision)
 	return len(value), fits && (len(value) < measure.DecimalSize || x.FitsDigits(column.MaxPrecision))
+}
+
+// holdsWide reports whether the return type surely holds numbers with these high words, and with any low ones.
+func (m *Spec) holdsWide(highs []uint64) bool {
+	var magnitudes uint64
+	for _, high := range highs {
+		magnitudes |= high ^ uint64(int64(high)>>63)
+	}
+	return m.Type.Kind == measure.Decimal && 9+bits.Len64(magnitudes)/8 <= min(measure.DecimalLimit(m.Type.Precision), 15)
+}
+
+// putWide is [inPlace]'s put for decimals that holdsWide accepts. It first inverts the bits of flip.
+//
+//go:noinline
+func putWide(data []byte, at []int, lows, highs []uint64, flip uint64, scale int) {
+	lows, highs = lows[:len(at)], highs[:len(at)]
+	for i, start := range at {
+		value := (*[measure.DecimalSize]byte)(data[start : start+measure.DecimalSize : start+measure.DecimalSize])
+		at[i] = start + measure.PutDecimal(value, column.Int128{Hi: int64(highs[i] ^ flip), Lo: lows[i] ^ flip}, scale)
+	}
 }
 
 // ordered maps a double to an integer of the same order, with NaN last, and back.

@@ -62,7 +62,7 @@ func (m *percentile) Restage(dst *block.Column, values *column.Vector, _ map[str
 func (m *percentile) Merge(dst, src *block.Column, g *block.Groups, s *Scratch) {
 	merged := &s.merged
 	merged.Reset(0)
-	mergeLists(merged, src, g, add, s)
+	mergeLists(merged, src, g, listKind{combine: add}, s)
 	dst.Reset(2)
 	for row := range g.N {
 		if keys, counts := list(merged, row); len(keys) <= longList*m.Type.Precision {
@@ -87,7 +87,7 @@ func (m *percentile) digest(c *block.Column, row, compression int, s *Scratch) [
 }
 
 func (m *percentile) Growth(sample *block.Column, s *Scratch) func(float64) float64 {
-	return listGrowth(sample, s, func(values, _ float64) float64 { return 5 * min(values, 6*float64(m.Type.Precision)) })
+	return listGrowth(sample, 0, s, func(values, _ float64) float64 { return 5 * min(values, 6*float64(m.Type.Precision)) })
 }
 
 func (m *percentile) appendRow(dst []byte, c *block.Column, row int, _ uint64, s *Scratch) ([]byte, error) {

@@ -15,6 +15,8 @@ const pieceShift = 16 - maskShift
 // A splittable measure has a list that can be too long for one task.
 type splittable interface {
 	Aggregator
+	// valueBits is that of the [listKind].
+	valueBits() int
 	// storedItems is at least the number of items in a stored value.
 	storedItems(value []byte) int
 	// restageSlices is Restage for one value. It calls yield whenever dst holds a row of about n of the items.
@@ -93,13 +95,13 @@ func (p *Splitter) AppendPieces(dst, b *block.Block, row int) {
 			continue
 		}
 		_, keyless := p.Measures[i].(*raw)
-		start, end := c.Start(row), c.Start(row+1)
+		start, end, shift := c.Start(row), c.Start(row+1), pieceShift+p.Measures[i].(splittable).valueBits()
 		for lo := start; lo < end; {
-			number, hi := c.Planes[0][lo]>>pieceShift, lo+1
+			number, hi := c.Planes[0][lo]>>shift, lo+1
 			if keyless {
 				number, hi = first+uint64(lo-start)>>pieceShift, min(lo+1<<pieceShift, end)
 			}
-			for !keyless && hi < end && c.Planes[0][hi]>>pieceShift == number {
+			for !keyless && hi < end && c.Planes[0][hi]>>shift == number {
 				hi++
 			}
 			for n, plane := range c.Planes {

@@ -3,6 +3,7 @@ package aggregate
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"kylin-go/cubing/block"
 	"kylin-go/cubing/coding"
@@ -22,6 +23,7 @@ type exactSum struct {
 	base
 	count           bool
 	limbs, limbBits int
+	short           *shortForms
 }
 
 // NewCount returns a COUNT of rows or, given a column, of its values.
@@ -111,6 +113,7 @@ func limbBitsFor(rows int64) int { return 63 - bits.Len64(uint64(rows)|1) }
 func (m *exactSum) ChooseState(rows int64) error {
 	m.limbBits = limbBitsFor(rows)
 	m.limbs = max((m.magnitudeBits()+m.limbBits-1)/m.limbBits, 1)
+	m.short = m.shortForms()
 	return nil
 }
 
@@ -185,6 +188,8 @@ func (m *exactSum) maxSize() int {
 func (m *exactSum) put(data []byte, at []int, c *block.Column, lo int) error {
 	sums, scale := c.Planes[0][lo:lo+len(at)], m.scale()
 	switch {
+	case m.limbs == 1 && m.short.put(data, at, sums):
+		return nil
 	case m.limbs == 1 && m.Type.Kind == measure.Long:
 		putLongs(data, at, sums)
 		return nil
@@ -192,9 +197,25 @@ func (m *exactSum) put(data []byte, at []int, c *block.Column, lo int) error {
 		putDecimals(data, at, sums, scale)
 		return nil
 	}
+	var lows, highs [256]uint64
+	for some := range slices.Chunk(at, len(lows)) {
+		if fits := m.totals(lows[:len(some)], highs[:len(some)], c, lo); fits && m.holdsWide(highs[:len(some)]) {
+			putWide(data, some, lows[:], highs[:], 0, scale)
+		} else if err := m.putEach(data, some, c, lo); err != nil {
+			return err
+		}
+		lo += len(some)
+	}
+	return nil
+}
+
+// putEach is put, with a check of every sum.
+func (m *exactSum) putEach(data []byte, at []int, c *block.Column, lo int) error {
 	for i := range at {
-		sum, fits := m.total(c, lo+i)
-		size, holds := m.putExact(data[at[i]:], sum, scale)
+		var low, high [1]uint64
+		fits := m.totals(low[:], high[:], c, lo+i)
+		sum := column.Int128{Hi: int64(high[0]), Lo: low[0]}
+		size, holds := m.putExact(data[at[i]:], sum, m.scale())
 		if !fits || !holds {
 			return m.overflow(sum, fits)
 		}
@@ -219,18 +240,23 @@ func putDecimals(data []byte, at []int, sums []uint64, scale int) {
 	}
 }
 
-// total joins a row's limbs.
-func (m *exactSum) total(c *block.Column, row int) (sum column.Int128, fits bool) {
-	sum, fits = column.Int128From(int64(c.Planes[m.limbs-1][row])), true
-	for limb := m.limbs - 2; limb >= 0 && fits; limb-- {
-		// The limb's carry goes in before the shift, or a large negative sum could overflow on the way.
-		part := c.Planes[limb][row]
-		sum, _ = sum.Add(column.Int128{Lo: part >> m.limbBits})
-		up, down := uint(m.limbBits)&63, uint(64-m.limbBits)&63
-		fits = sum.Hi<<up>>up == sum.Hi
-		sum = column.Int128{Hi: sum.Hi<<up | int64(sum.Lo>>down), Lo: sum.Lo<<up | part&(1<<up-1)}
+// totals joins the limbs of rows from lo on, and reports whether all sums fit two words.
+func (m *exactSum) totals(lows, highs []uint64, c *block.Column, lo int) (fits bool) {
+	highs = highs[:len(lows)]
+	for i, top := range c.Planes[m.limbs-1][lo:][:len(lows)] {
+		lows[i], highs[i] = top, uint64(int64(top)>>63)
 	}
-	return sum, fits
+	up, down, lost := uint(m.limbBits)&63, uint(64-m.limbBits)&63, uint64(0)
+	for limb := m.limbs - 2; limb >= 0; limb-- {
+		for i, part := range c.Planes[limb][lo:][:len(lows)] {
+			// The limb's carry goes in before the shift, or a large negative sum could overflow on the way.
+			low, carry := bits.Add64(lows[i], part>>up, 0)
+			high := highs[i] + carry
+			lost |= uint64(int64(high<<up)>>up) ^ high
+			lows[i], highs[i] = low<<up|part&(1<<up-1), high<<up|low>>down
+		}
+	}
+	return lost == 0
 }
 
 func (m *exactSum) overflow(sum column.Int128, known bool) error {

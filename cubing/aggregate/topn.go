@@ -191,7 +191,7 @@ func (m *topN) rankIn(tuple uint64, k int) uint64 {
 }
 
 func (m *topN) Merge(dst, src *block.Column, g *block.Groups, s *Scratch) {
-	mergeLists(dst, src, g, add, s)
+	mergeLists(dst, src, g, listKind{combine: add}, s)
 	if m.hasRemainders {
 		carry(dst.Planes[1], dst.Planes[2])
 	}
@@ -203,7 +203,7 @@ func (m *topN) Record() metadata.MeasureRecord {
 
 func (m *topN) Growth(sample *block.Column, s *Scratch) func(float64) float64 {
 	size := 2 + lists.Sum(m.keys, func(c *coding.Coder) float64 { return float64(c.Width) })
-	return listGrowth(sample, s, func(_, keys float64) float64 {
+	return listGrowth(sample, 0, s, func(_, keys float64) float64 {
 		return size * min(keys, float64(measure.TopNCapacity(m.Type.Precision)))
 	})
 }

@@ -60,10 +60,6 @@ func (c container) size() int { return min(2+4*c.runs, 2*c.members, containerByt
 // AppendBitmap appends a bitmap, given its words in ascending order, none of
 // them empty. Each container takes its smallest form, as in Kylin.
 func AppendBitmap(dst []byte, words []Word) []byte {
-	if len(words) == 1 && words[0].Mask&(words[0].Mask-1) == 0 {
-		m := words[0].Index<<6 | uint32(bits.TrailingZeros64(words[0].Mask))
-		return append(dst, 0x3a, 0x30, 0, 0, 1, 0, 0, 0, byte(m>>16), byte(m>>24), 0, 0, 16, 0, 0, 0, byte(m), byte(m>>8))
-	}
 	containers := appendContainers(make([]container, 0, 32), words)
 	dst = appendHeader(dst, containers)
 	for _, c := range containers {

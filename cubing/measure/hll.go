@@ -19,6 +19,9 @@ import (
 // Registers therefore sort by index, and of two with one index the greater wins.
 type Register uint32
 
+// RankBits is the room for a register's rank.
+const RankBits = 8
+
 // Index returns the register's position in its sketch.
 func (r Register) Index() int { return int(r >> 8) }
 
@@ -41,28 +44,32 @@ func sparseHLL(p, n int) bool { return 5+(indexWidth(p)+1)*n < 1<<p }
 
 // AppendHLL appends a sketch of precision p, given its registers in ascending
 // order, one for each index in use.
-func AppendHLL(dst []byte, p int, registers []Register) []byte {
+func AppendHLL[R Register | uint64](dst []byte, p int, registers []R) []byte {
 	if !sparseHLL(p, len(registers)) {
 		dst = append(dst, 1)
 		at := len(dst)
 		dst = append(dst, make([]byte, 1<<p)...)
 		for _, r := range registers {
-			dst[at+r.Index()] = r.Rank()
+			dst[at+Register(r).Index()] = Register(r).Rank()
 		}
 		return dst
 	}
 	dst = javaio.AppendVLong(append(dst, 0), int64(len(registers)))
+	size, at := indexWidth(p)+1, len(dst)
+	dst = slices.Grow(dst, size*len(registers)+4)
+	putRegisters(dst[at:cap(dst)], registers, size)
+	return dst[:at+size*len(registers)]
+}
+
+// putRegisters writes each register's index, low byte first, and then its rank. It may overwrite two more bytes.
+//
+//go:noinline
+func putRegisters[R Register | uint64](dst []byte, registers []R, size int) {
+	at, shift := 0, uint(8*size-8)&31
 	for _, r := range registers {
-		switch indexWidth(p) {
-		case 2:
-			dst = append(dst, byte(r>>8), byte(r>>16), byte(r))
-		case 1:
-			dst = append(dst, byte(r>>8), byte(r))
-		default:
-			dst = append(dst, byte(r>>8), byte(r>>16), byte(r>>24), byte(r))
-		}
+		binary.LittleEndian.PutUint32(dst[at:at+4:at+4], uint32(Register(r).Index())|uint32(Register(r).Rank())<<shift)
+		at += size
 	}
-	return dst
 }
 
 // AppendHLLRanks is AppendHLL for a sketch given as the rank of every register.

@@ -62,7 +62,7 @@ func kylinValues() []struct {
 		{measure.Type{Kind: measure.Decimal}, decimal(0, 0), "000100"},
 		{measure.Type{Kind: measure.Decimal}, decimal(150, 2), "02020096"},
 		{measure.Type{Kind: measure.Decimal}, decimal(-15, 1), "0101f1"},
-		{measure.Type{Kind: measure.HLL, Precision: 10}, measure.AppendHLL(nil, 10, nil), "0000"},
+		{measure.Type{Kind: measure.HLL, Precision: 10}, measure.AppendHLL[measure.Register](nil, 10, nil), "0000"},
 		{measure.Type{Kind: measure.Bitmap}, measure.AppendBitmap(nil, nil), "3a30000000000000"},
 		{measure.Type{Kind: measure.Bitmap}, measure.AppendBitmap(nil, []measure.Word{measure.WordOf(math.MaxInt32)}), "3a30000001000000ff7f000010000000ffff"},
 		{measure.Type{Kind: measure.BitmapMap}, measure.AppendKeyedBitmap(measure.AppendBitmapMap(nil, 1), 19723, []measure.Word{{Mask: 9}}), "018e4d0b3a30000001000000000001001000000000000300"},

@@ -101,19 +101,20 @@ func ReadShort(dst []int64, kind Kind, scale int, stored *column.Vector) int {
 func AppendDecimal(dst []byte, v column.Int128, scale, precision int) (_ []byte, fits bool) {
 	at := len(dst)
 	dst = slices.Grow(dst, DecimalSize)[:at+DecimalSize]
-	b := dst[at:]
-	var n int
-	if v.Hi == int64(v.Lo)>>63 {
-		n = PutDecimal64(b, int64(v.Lo), scale)
-	} else {
-		high := uint64(v.Hi ^ v.Hi>>63)
-		k := bits.Len64(high)>>3 + 1
-		binary.BigEndian.PutUint64(b[2:], uint64(v.Hi)<<(64-8*k))
-		binary.BigEndian.PutUint64(b[2+k:], v.Lo)
-		b[0], b[1] = byte(scale), byte(k+8)
-		n = 2 + k + 8
-	}
+	n := PutDecimal((*[DecimalSize]byte)(dst[at:]), v, scale)
 	return dst[:at+n], n-2 <= DecimalLimit(precision)
+}
+
+// PutDecimal writes v × 10^-scale, and returns its size.
+func PutDecimal(b *[DecimalSize]byte, v column.Int128, scale int) int {
+	if v.Hi == int64(v.Lo)>>63 {
+		return PutDecimal64(b[:], int64(v.Lo), scale)
+	}
+	k := bits.Len64(uint64(v.Hi^v.Hi>>63)|1) >> 3 & 7 // The high word's bytes, less one.
+	binary.BigEndian.PutUint64(b[2:], uint64(v.Hi)<<((56-8*k)&63))
+	binary.BigEndian.PutUint64(b[3+k:], v.Lo)
+	b[0], b[1] = byte(scale), byte(k+9)
+	return k + 11
 }
 
 // cutDecimal splits a decimal. Its size is -1 if it is damaged.

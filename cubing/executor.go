@@ -102,6 +102,7 @@ type worker struct {
 	builder chunk.Builder
 
 	rows         Rows
+	keyHead      []byte
 	hashes       []uint64
 	hashScratch  coding.HashScratch
 	page, frames []byte

@@ -43,7 +43,7 @@ type Part interface {
 type Rows struct {
 	Len int
 	// Keys holds whole row keys (shard, cuboid id, dimensions) of KeyLen bytes each, back to back.
-	// Like each Cell's Data it has 16 bytes of spare capacity, so it can be read a word at a time.
+	// Like each Cell's Data it has 32 bytes of spare capacity, so it can be read many bytes at a time.
 	Keys   []byte
 	KeyLen int
 	// Cells is in the order of [Sink.Cells].

@@ -104,12 +104,10 @@ func (o *output) write(ctx context.Context, c *cuboid, shards shard.Run, startNe
 	if err != nil {
 		return err
 	}
-	var count atomic.Int64
 	sketches := make([]stats.Sketch, o.options.Workers)
 	sketches[0] = o.newSketch() // The others are made on first use, and merged into this.
-	rowCount := o.cube.RowCount()
 	s := newSharder(o.engine, c.layout, shards, c.chunks, o.measures)
-	out := &cuboidWriter{output: o, cuboid: c, encoder: s.encoder, long: long}
+	out := &cuboidWriter{output: o, cuboid: c, sharder: s, long: long}
 	s.encoder.buildTables(chunk.Rows(c.chunks))
 	done := o.watermark.expect(uint64(c.cuboid), len(s.tasks))
 	err = o.each(ctx, len(s.tasks), func(ctx context.Context, w *worker, task int) error {
@@ -119,10 +117,7 @@ func (o *output) write(ctx context.Context, c *cuboid, shards shard.Run, startNe
 		if sketches[w.id] == nil {
 			sketches[w.id] = o.newSketch()
 		}
-		err := s.eachPart(w, task, func(shard, lo, hi int) error {
-			count.Add(aggregate.Total(o.measures[rowCount], &w.in.Columns[rowCount], lo, hi))
-			return out.writePart(ctx, w, PartID{shard, uint64(c.cuboid), task}, lo, hi, sketches[w.id])
-		})
+		err := out.writeTask(ctx, w, task, sketches[w.id])
 		if err == nil {
 			done(task)
 		}
@@ -131,7 +126,7 @@ func (o *output) write(ctx context.Context, c *cuboid, shards shard.Run, startNe
 	for _, sketch := range sketches[1:] {
 		sketches[0].Merge(sketch)
 	}
-	o.record(c.cuboid, chunk.Rows(c.chunks), count.Load(), sketches[0])
+	o.record(c.cuboid, chunk.Rows(c.chunks), out.count.Load(), sketches[0])
 	if err == nil && out.longWritten.Load() != int64(len(long)) {
 		return fmt.Errorf("cuboid %d has %d long rows, but %d were written", c.cuboid, len(long), out.longWritten.Load())
 	}
@@ -152,24 +147,61 @@ func (o *output) record(id metadata.CuboidID, rows, count int64, sketch stats.Sk
 type cuboidWriter struct {
 	*output
 	cuboid      *cuboid
-	encoder     *keyEncoder
-	long        []block.Key // Of the rows that have pieces.
+	sharder     *sharder
+	count       atomic.Int64 // The sum of COUNT(*).
+	long        []block.Key  // Of the rows that have pieces.
 	longWritten atomic.Int64
 }
 
-// writePart writes rows start to end of the worker's block.
-func (o *cuboidWriter) writePart(ctx context.Context, w *worker, id PartID, start, end int, sketch stats.Sketch) error {
+// writeTask writes one part for each shard that the task has rows of.
+func (o *cuboidWriter) writeTask(ctx context.Context, w *worker, task int, sketch stats.Sketch) error {
+	s := o.sharder
+	if s.shards.Count > 1 {
+		return s.eachPart(w, task, func(shard, lo, hi int) error {
+			id := PartID{shard, uint64(o.cuboid.cuboid), task}
+			return o.inPart(id, func(part Part) error { return o.writeRows(ctx, w, id, part, lo, hi, sketch) })
+		})
+	}
+	id := PartID{s.shards.First, uint64(o.cuboid.cuboid), task}
+	return o.inPart(id, func(part Part) (err error) {
+		for _, c := range s.tasks[task] { // A page at a time, which stays in the fastest cache.
+			readErr := w.reader.Pages(c, func(page block.Page) {
+				if w.in.Len = 0; err == nil {
+					w.in.AppendRows(page, 0, page.Len())
+					err = o.writeRows(ctx, w, id, part, 0, w.in.Len, sketch)
+				}
+			})
+			if err = cmp.Or(err, readErr); err != nil {
+				return err
+			}
+			o.options.Progress(int64(c.Rows))
+		}
+		return nil
+	})
+}
+
+func (o *cuboidWriter) inPart(id PartID, write func(Part) error) error {
 	part, err := o.sink.Open(id)
+	if err == nil {
+		err = write(part)
+	}
 	if err != nil {
 		return err
 	}
+	return part.Close()
+}
+
+// writeRows writes rows start to end of the worker's block.
+func (o *cuboidWriter) writeRows(ctx context.Context, w *worker, id PartID, part Part, start, end int, sketch stats.Sketch) (err error) {
+	rowCount := o.cube.RowCount()
+	o.count.Add(aggregate.Total(o.measures[rowCount], &w.in.Columns[rowCount], start, end))
 	layouts := o.sink.Cells()
-	prefix := rowkey.AppendPrefix(nil, id.Shard, id.Cuboid)
+	prefix := rowkey.AppendPrefix(make([]byte, 0, rowkey.PrefixSize), id.Shard, id.Cuboid)
 	w.rows.Cells = column.Resize(w.rows.Cells, len(layouts))
 	for lo := start; lo < end; {
 		long := nextLong(&w.in, lo, min(w.in.PageEnd(lo, batchSize), end), o.long)
 		hi := max(long, lo+1)
-		o.encoder.encode(w, lo, hi, prefix)
+		commonHash := o.sharder.encoder.encode(w, lo, hi, prefix)
 		if long == lo {
 			o.longWritten.Add(1)
 			err = o.writeLong(ctx, w, o.cuboid, lo, part)
@@ -179,10 +211,10 @@ func (o *cuboidWriter) writePart(ctx context.Context, w *worker, id PartID, star
 		if err != nil {
 			return err
 		}
-		sketch.Add(w.hashes...)
+		sketch.AddSums(commonHash, w.hashes)
 		lo = hi
 	}
-	return part.Close()
+	return nil
 }
 
 const (
@@ -235,26 +267,14 @@ func (s *sharder) sortByShard(w *worker) []int {
 	if i := slices.IndexFunc(k.fields, func(f field) bool { return f.position == s.cube.ShardBy() }); i >= 0 {
 		from, to = k.offsets[i], k.offsets[i]+k.fields[i].Width
 	}
-	targets, ends := column.Resize(w.groups.Of, w.in.Len), make([]int, shards.Count)
+	targets := column.Resize(w.groups.Of, w.in.Len)
 	for lo, step := 0, batchSize/k.length+1; lo < w.in.Len; lo += step {
 		hi := min(lo+step, w.in.Len)
 		k.encodePart(w, lo, hi, from, to)
-		for i := range hi - lo {
-			offset := shards.Offset(shard.Hash(w.rows.Key(i)[from:to]))
-			targets[lo+i] = uint32(offset)
-			ends[offset]++
-		}
+		shards.Offsets(targets[lo:hi], w.rows.Keys[from:], k.length, to-from)
 	}
-	start := 0
-	for offset, n := range ends {
-		ends[offset] = start
-		start += n
-	}
-	for i, offset := range targets {
-		targets[i] = uint32(ends[offset])
-		ends[offset]++
-	}
-	w.groups.Of, w.groups.N = targets, w.in.Len
+	w.groups.Of, w.groups.N = targets, shards.Count
+	ends := w.groups.Separate()
 	w.regroup(s.aggregators)
 	return ends
 }

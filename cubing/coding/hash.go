@@ -8,7 +8,6 @@ import (
 	"kylin-go/cubing/rowkey"
 	"kylin-go/cubing/stats"
 	"kylin-go/internal/base/column"
-	"kylin-go/internal/base/hashtable"
 	"kylin-go/internal/base/prefetch"
 )
 
@@ -142,7 +141,7 @@ func (c *Coder) addSparseHashes(sums, words []uint64, shift uint, h *HashScratch
 //go:noinline
 func placeRanks(places []uint32, words []uint64, shift uint, mask uint64, buckets int) {
 	for i, word := range words[:len(places)] {
-		places[i] = uint32(hashtable.Mix(word>>(shift&63)&mask) & uint64(buckets-1))
+		places[i] = uint32(word>>(shift&63)&mask*0x9e3779b97f4a7c15>>40) & uint32(buckets-1)
 	}
 }
 

@@ -223,11 +223,11 @@ func putWords(dst []byte, stride int, codes []byte, starts []int) {
 
 //go:noinline
 func putNumbers(dst []byte, stride int, words []uint64, shift uint, mask uint64, c *Coder) {
-	scale, at := uint64(1)<<(64-8*c.Width), 0
+	scale, least, null, at := uint64(1)<<(64-8*c.Width), c.least, c.null, 0
 	for _, word := range words {
 		rank := word >> (shift & 63) & mask
-		code := (rank + c.least) * scale
-		if rank == c.null {
+		code := (rank + least) * scale
+		if rank == null {
 			code = math.MaxUint64
 		}
 		binary.BigEndian.PutUint64(dst[at:at+8:at+8], code)

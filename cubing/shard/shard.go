@@ -9,6 +9,7 @@ package shard
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 
 	"kylin-go/internal/hadoop/javaio"
 	"kylin-go/metadata"
@@ -76,6 +77,19 @@ func (r Run) At(offset int) int {
 
 // Offset returns the offset of a row, given its Hash.
 func (r Run) Offset(hash int64) int { return pick(hash, r.Count) }
+
+// Offsets fills dst with the offsets of rows, whose seeds have size bytes and begin at every stride.
+func (r Run) Offsets(dst []uint32, seeds []byte, stride, size int) {
+	// Dividing would take longer than hashing. So the hash is folded to 48 bits with the same remainder,
+	// which Lemire's method then finds by multiplying. That is exact for the 15 bits of a count.
+	n := uint64(r.Count)
+	inverse, high, bias := math.MaxUint64/n+1, 1<<32%n, n-1<<63%n
+	for i := range dst {
+		hash := uint64(Hash(seeds[i*stride:][:size])) + 1<<63
+		offset, _ := bits.Mul64((hash>>32*high+hash&math.MaxUint32+bias)*inverse, n)
+		dst[i] = uint32(offset)
+	}
+}
 
 // Hash hashes a row's seed: the code of the shard-by column if the cuboid has
 // that, or else the codes of all its columns.

@@ -2,6 +2,7 @@ package shard_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 
 	"kylin-go/cubing/shard"
@@ -34,6 +35,21 @@ func TestRegionCount(t *testing.T) {
 		plan := shard.NewPlan(map[metadata.CuboidID]int64{1: int64(c[0])}, shard.Options{RegionBytes: 100, MinRegions: c[1], MaxRegions: c[2]})
 		if plan.Regions != c[3] {
 			t.Errorf("%v: got %d regions", c, plan.Regions)
+		}
+	}
+}
+
+func TestOffsetsEqualOffset(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{})
+	seeds, got := make([]byte, 11*500), make([]uint32, 500)
+	for _, count := range []int{1, 2, 3, 7, 23, 64, 500, 1<<15 - 2, 1<<15 - 1} {
+		_, _ = random.Read(seeds)
+		run := shard.Run{Count: count}
+		run.Offsets(got, seeds, 11, 9)
+		for i, offset := range got {
+			if want := run.Offset(shard.Hash(seeds[11*i:][:9])); int(offset) != want {
+				t.Fatalf("row %d is at offset %d of %d, want %d", i, offset, count, want)
+			}
 		}
 	}
 }

@@ -52,9 +52,15 @@ type Sketch []uint8
 func NewSketch(precision int) Sketch { return make(Sketch, 1<<precision) }
 
 // Add counts hashes.
-func (s Sketch) Add(hashes ...uint64) {
+func (s Sketch) Add(hashes ...uint64) { s.AddSums(0, hashes) }
+
+// AddSums counts the sum of common with each of the rests.
+//
+//go:noinline
+func (s Sketch) AddSums(common uint64, rests []uint64) {
 	mask := uint64(len(s) - 1)
-	for _, hash := range hashes {
+	for _, rest := range rests {
+		hash := common + rest
 		s[hash&mask] = uint8(max(int(s[hash&mask]), 65-bits.Len64(hash|mask|1)))
 	}
 }

@@ -124,20 +124,30 @@ func (e *engine) rollUp(ctx context.Context, m *maker, chunks []*chunk.Chunk, wo
 	})
 }
 
+// keepCost is the cost of keeping a row in memory while all cuboids are written, on the scale of rowCost.
+const keepCost = 4
+
 // chooseParents gives each cuboid but the base its cheapest parent. Both are indexes in the list of cuboids.
+// A parent is made when it is first needed, and kept until it is written, so one that comes soon is cheaper.
 func (b *Base) chooseParents() []int {
 	ids := b.engine.cube.Cuboids.IDs
 	sizes := lists.Map(ids, func(id metadata.CuboidID) float64 { return float64(b.Estimates[id].Rows) })
+	madeAt, total := make([]float64, len(ids)), 1.0 // In rows written.
+	for i, size := range sizes[:len(ids)-1] {
+		madeAt[i], total = total, total+size
+	}
 	parents := make([]int, len(ids)-1)
 	for i, id := range ids[:len(ids)-1] {
 		least := math.Inf(1)
 		for j := i + 1; j < len(ids); j++ {
 			if sizes[j] < least && ids[j].Contains(id) {
-				if cost := sizes[j] * b.rowCost(ids[j], id, sizes[j]); cost < least {
+				kept := max(madeAt[j]-madeAt[i], 0) / total
+				if cost := sizes[j] * (b.rowCost(ids[j], id, sizes[j]) + keepCost*kept); cost < least {
 					parents[i], least = j, cost
 				}
 			}
 		}
+		madeAt[parents[i]] = min(madeAt[parents[i]], madeAt[i])
 	}
 	return parents
 }

@@ -10,8 +10,14 @@ import (
 	"time"
 )
 
-// writeSize is how much a Writer gathers before it writes. It is a multiple of bytesPerChecksum.
-const writeSize = 512 << 10
+const (
+	// A Writer gathers from writeSize to maxWriteSize before it writes, the more the larger its file is.
+	// Both are multiples of bytesPerChecksum.
+	writeSize    = 256 << 10
+	maxWriteSize = 2 << 20
+	// All writes but the last are whole pages, which a local disk can take directly.
+	pageSize = 4 << 10
+)
 
 // A Writer assembles blocks into a file. After an error, discard the file.
 type Writer struct {
@@ -75,7 +81,7 @@ func (w *Writer) WriteBlockFrom(b Block, data io.Reader, size int) error {
 	w.trailer.lastBlock = entry.offset
 	w.blocks++
 	w.addCounts(b.cellCounts)
-	if len(w.pending) < writeSize {
+	if int64(len(w.pending)) < min(max(w.written/16, writeSize), maxWriteSize) {
 		return nil
 	}
 	return w.flush()
@@ -113,7 +119,7 @@ func (w *Writer) Close() error {
 	t.indexBytes += int64(len(index))
 	t.rawBytes += trailerSize
 	w.pending = t.appendTo(w.pending)
-	return w.flush()
+	return w.write(len(w.pending))
 }
 
 func (w *Writer) writeLeaf() error {
@@ -179,7 +185,8 @@ func (w *Writer) add(magic string, stored io.Reader, size, rawSize int) (indexEn
 		_, err := io.ReadFull(stored, w.pending[filled:])
 		w.checksums = appendChecksums(w.checksums, w.pending[start:])
 		if err == nil && left > writeSize {
-			start, err = 0, w.flush()
+			err = w.flush()
+			start = len(w.pending)
 		}
 		if err != nil {
 			return indexEntry{}, err
@@ -190,11 +197,14 @@ func (w *Writer) add(magic string, stored io.Reader, size, rawSize int) (indexEn
 	return indexEntry{offset: offset, size: int(w.Size() - offset)}, nil
 }
 
-func (w *Writer) flush() error {
+func (w *Writer) flush() error { return w.write(len(w.pending) &^ (pageSize - 1)) }
+
+// write sends the first n pending bytes.
+func (w *Writer) write(n int) error {
 	if w.err == nil {
-		_, w.err = w.out.Write(w.pending)
+		_, w.err = w.out.Write(w.pending[:n])
 	}
-	w.written, w.pending = w.Size(), w.pending[:0]
+	w.written, w.pending = w.written+int64(n), append(w.pending[:0], w.pending[n:]...)
 	return w.err
 }
 

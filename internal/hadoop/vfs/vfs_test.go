@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -175,4 +176,24 @@ func TestDirectories(t *testing.T) {
 		_, err = files.Open(ctx, at("full/f"))
 		wantError(t, err, fs.ErrNotExist, at("full/f"))
 	})
+}
+
+// On Linux, writes of whole sectors bypass the page cache, and others do not.
+func TestLargeWritesOfAnyAlignmentReadBack(t *testing.T) {
+	data := make([]byte, 8<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	location := t.TempDir() + "/large"
+	w, err := vfs.FS(nil).Create(t.Context(), location)
+	must(t, err)
+	defer w.Abort()
+	rest := data
+	for _, size := range []int{1 << 20, 1 << 20, 100, 1 << 20, 1<<20 - 100, 1 << 20, 4096, 1 << 20, 2<<20 - 4096} {
+		_, err = w.Write(rest[:size])
+		must(t, err)
+		rest = rest[size:]
+	}
+	must(t, w.Finish())
+	if got, err := os.ReadFile(location); err != nil || !bytes.Equal(got, data) {
+		t.Errorf("read %d other bytes: %v", len(got), err)
+	}
 }

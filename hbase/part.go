@@ -3,6 +3,7 @@ package hbase
 import (
 	"errors"
 	"fmt"
+	"runtime"
 
 	"kylin-go/cubing"
 	"kylin-go/hfile"
@@ -23,6 +24,9 @@ func (s *Sink) newPart() (*part, error) {
 		encoder, err := hfile.NewEncoder(family.fileOptions(), func(b hfile.Block) error {
 			kept, err := s.spoolBlock(b, p.keyLength)
 			p.blocks[i] = append(p.blocks[i], kept)
+			if len(p.blocks[i])%16 == 1 {
+				runtime.Gosched() // Or a stream that is back from the disk would wait for a core, while its queue grows.
+			}
 			return err
 		})
 		if err != nil {
@@ -51,7 +55,7 @@ func (p *part) Write(rows *cubing.Rows) error {
 func addRows(e *hfile.Encoder, rows *cubing.Rows, qualifiers [][]byte, cells []cubing.Cell) error {
 	if len(qualifiers) == 1 {
 		return e.AddRows(hfile.Rows{Keys: rows.Keys, Width: rows.KeyLen, Qualifier: qualifiers[0],
-			Values: cells[0].Data, Start: cells[0].Start[:rows.Len], End: cells[0].End[:rows.Len]})
+			Values: cells[0].Data, Start: cells[0].Start[:rows.Len], End: cells[0].End[:rows.Len], LongNumbers: cells[0].LongNumbers})
 	}
 	for row := range rows.Len {
 		for i, qualifier := range qualifiers {

@@ -4,21 +4,21 @@ import "kylin-go/internal/hadoop/hadoopcodec"
 
 const (
 	// trialEvery is how often a block is compressed in both ways, to see whether hints suit the cells.
-	trialEvery = 32
+	trialEvery = 64
 	// hintedPercent is the most that hints may make of the size that a full search gives.
 	hintedPercent = 105
 	// With more bytes than this for each hint, a trial is not worth its time.
 	maxBytesPerHint = 64
 )
 
-// A compressor compresses the blocks of one run of cells. Under Snappy it searches only
+// A compressor compresses blocks of like cells. Under Snappy it searches only
 // where it has hints, for as long as that costs little space.
 type compressor struct {
 	codec hadoopcodec.Codec
 	hints []uint16 // Offsets in the block so far.
 
-	blocks                int // Of the run, that had enough hints.
-	hintsSuit             bool
+	blocks                int // That had enough hints.
+	excess                int // Of the latest trials over hintedPercent. Older ones count less.
 	hinted                *hadoopcodec.HintedSnappy
 	packed, packedByHints []byte
 }
@@ -38,9 +38,9 @@ func (c *compressor) compress(raw []byte) ([]byte, error) {
 	switch {
 	case isTrial:
 		full, err := c.searchAll(raw)
-		c.hintsSuit = 100*len(c.searchHints(raw, hints)) <= hintedPercent*len(full)
+		c.excess = c.excess/2 + 100*len(c.searchHints(raw, hints)) - hintedPercent*len(full)
 		return full, err
-	case c.hintsSuit:
+	case c.excess <= 0:
 		return c.searchHints(raw, hints), nil
 	}
 	return c.searchAll(raw)

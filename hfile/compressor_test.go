@@ -6,7 +6,10 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
+
+	"kylin-go/internal/base/lists"
 )
 
 // Add gives no hints, so it shows what a full search makes of the same cells.
@@ -30,9 +33,13 @@ func TestHintsCostLittleSpace(t *testing.T) {
 		var file bytes.Buffer
 		w := must(NewWriter(&file, opts))
 		e := must(NewEncoder(opts, w.WriteBlock))
-		must(0, errors.Join(e.AddRows(toRows(cells, 16)), e.Flush(), w.Close()))
-		if full := len(must(write(opts, cells))); e.hintsSuit != c.hintsSuit || 100*file.Len() > hintedPercent*full {
-			t.Errorf("%s: %d bytes, and %d by a full search; hints suit: %t", name, file.Len(), full, e.hintsSuit)
+		rows := toRows(cells, stride)
+		if strings.Contains(name, "doubles") {
+			rows.LongNumbers = [][]int{lists.Map(rows.End, func(end int) int { return end - 16 }), lists.Map(rows.End, func(end int) int { return end - 8 })}
+		}
+		must(0, errors.Join(e.AddRows(rows), e.Flush(), w.Close()))
+		if full := len(must(write(opts, cells))); e.excess <= 0 != c.hintsSuit || 100*file.Len() > hintedPercent*full {
+			t.Errorf("%s: %d bytes, and %d by a full search; hints suit: %t", name, file.Len(), full, e.excess <= 0)
 		}
 		if got, err := readAll(must(open(file.Bytes()))); err != nil || !slices.Equal(got, cells) {
 			t.Errorf("%s: read %d cells, %v", name, len(got), err)

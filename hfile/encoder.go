@@ -35,8 +35,9 @@ type Encoder struct {
 
 	raw               []byte
 	first, last, next key
-	lastValue         []byte // within raw or run
-	run               shortCells
+	lastValue         []byte // within raw or runValue
+	runValue          []byte
+	run               run
 	compressor
 	cellCounts
 }
@@ -90,7 +91,7 @@ func (e *Encoder) Add(row, qualifier, value []byte) error {
 	return nil
 }
 
-// Rows are rows of one width with one cell each. Spare capacity of 16 bytes in Keys
+// Rows are rows of one width with one cell each. Spare capacity of 32 bytes in Keys
 // and Values makes their last rows as fast as the others.
 type Rows struct {
 	Keys      []byte // back to back
@@ -99,6 +100,9 @@ type Rows struct {
 	// Row i has the value Values[Start[i]:End[i]].
 	Values     []byte
 	Start, End []int
+	// LongNumbers may list, for each number of 8 bytes or more that the values have, where it ends in each row.
+	// That only makes compression faster.
+	LongNumbers [][]int
 }
 
 // AddRows is a faster Add for many rows.
@@ -117,7 +121,7 @@ func (e *Encoder) AddRows(r Rows) error {
 // Flush ends the current block. The next cell starts a new run, and may have any key.
 func (e *Encoder) Flush() error {
 	err := e.endBlock()
-	e.last, e.blocks = e.last[:0], 0
+	e.last = e.last[:0]
 	return err
 }
 

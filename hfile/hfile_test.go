@@ -145,14 +145,31 @@ func toRows(cells []cell, spare int) Rows {
 	return r
 }
 
-func TestAddRowsEqualsAdd(t *testing.T) {
+// inAssemblyAndGo runs a test with both ways to encode a run.
+func inAssemblyAndGo(t *testing.T, test func(*testing.T)) {
+	t.Helper()
+	chosen := encodeRun
+	defer func() { encodeRun = chosen }()
+	t.Run("chosen", test)
+	encodeRun = (*run).encode
+	t.Run("Go", test)
+}
+
+func TestAddRowsEqualsAdd(t *testing.T) { inAssemblyAndGo(t, addRowsEqualsAdd) }
+
+func addRowsEqualsAdd(t *testing.T) {
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		width, valueSize := 1+random.IntN([]int{8, 30, 140}[seed%3]), []int{2, 3, 20, 200}[random.IntN(4)]
 		prefix, qualifier := text(random, random.IntN(width)), text(random, random.IntN(10))
 		cells := make([]cell, 300)
+		usual := text(random, 1+random.IntN(valueSize))
 		for i := range cells {
-			cells[i] = cell{prefix + text(random, width-len(prefix)), qualifier, text(random, random.IntN(valueSize))}
+			value := text(random, random.IntN(valueSize))
+			if at := random.IntN(len(usual)); seed%4 == 0 { // Long values then repeat, or differ in any one byte.
+				value = usual[:at] + text(random, 1) + usual[at+1:]
+			}
+			cells[i] = cell{prefix + text(random, width-len(prefix)), qualifier, value}
 		}
 		slices.SortFunc(cells, func(a, b cell) int { return cmp.Compare(a.row, b.row) })
 		cells = slices.CompactFunc(cells, func(a, b cell) bool { return a.row == b.row })
@@ -163,7 +180,7 @@ func TestAddRowsEqualsAdd(t *testing.T) {
 		single := must(NewEncoder(opts, func(b Block) error { want = append(want, fmt.Sprint(b)); return nil }))
 		var err error
 		for batch := range slices.Chunk(cells, 1+random.IntN(200)) {
-			err = errors.Join(err, batched.AddRows(toRows(batch, 16*random.IntN(2))))
+			err = errors.Join(err, batched.AddRows(toRows(batch, stride*random.IntN(2))))
 		}
 		for _, c := range cells {
 			err = errors.Join(err, single.Add([]byte(c.row), []byte(c.qualifier), []byte(c.value)))
@@ -174,7 +191,9 @@ func TestAddRowsEqualsAdd(t *testing.T) {
 	}
 }
 
-func TestOrder(t *testing.T) {
+func TestOrder(t *testing.T) { inAssemblyAndGo(t, disorderIsRefused) }
+
+func disorderIsRefused(t *testing.T) {
 	ascending := []cell{{"\x7f", "M", ""}, {"\x7f", "M\x00", ""}, {"\x7f", "M1", ""}, {"\x7f\x00", "", ""}, {"\x80", "M", ""}, {"\xff", "M", ""}}
 	for i, a := range ascending {
 		for j, b := range ascending {
@@ -192,7 +211,7 @@ func TestOrder(t *testing.T) {
 		for row := range strings.FieldsSeq(rows) {
 			cells = append(cells, cell{row, "M", "v"})
 		}
-		if err := must(NewEncoder(opts, nil)).AddRows(toRows(cells, 16)); !errors.Is(err, ErrOrder) {
+		if err := must(NewEncoder(opts, nil)).AddRows(toRows(cells, stride)); !errors.Is(err, ErrOrder) {
 			t.Errorf("%s: %v", rows, err)
 		}
 	}

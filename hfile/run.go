@@ -1,164 +1,115 @@
 package hfile
 
 import (
-	"encoding/binary"
-	"math/bits"
+	"bytes"
 	"slices"
-	"unsafe"
+
+	"kylin-go/internal/hadoop/javaio"
 )
 
-// shortCells is a run of short cells in one block, the hot path of a build. Three loops encode it,
-// since one would not keep its variables in registers. The first two check all that the last reads.
-type shortCells struct {
-	flags, sizes, shared []uint8 // For each cell: its flags, its value's size, and the bytes that its row shares.
-	lastValue            []byte
+// A run is short cells of one block that differ only in row and value, the hot path of a build.
+// Its first key and value are those of the cell before it.
+type run struct {
+	keys, values []byte // Each has a stride to spare.
+	starts, ends []int
+	width        int
+	tail         [8]byte // The qualifier and the timestamp's last byte.
+	tailSize     int
+	overhead     int // Of each cell's plain size, beside the value.
+
+	// Every step-th hint is set to where a row ends, since the bytes around that often repeat.
+	hints []uint16
+	step  int
+
+	block []byte // It has the capacity for all cells.
+	room  int    // The plain size that is left in it.
 }
 
 // A run takes rows and values up to shortField bytes, so that each length is one byte.
 // It copies stride bytes at a time, which may read and write past a field's end.
 const (
 	shortField = 120
-	stride     = 16
+	stride     = 32
 )
 
 // appendRun follows the adding of row first. It encodes the rows after it as appendDiff would,
 // for as long as they are short, ascend and fit the block, and returns the last that it took.
 func (e *Encoder) appendRun(r *Rows, first int) int {
-	n := min(len(r.Start), (cap(r.Keys)-stride)/r.Width) - first - 1
-	if n <= 0 || r.Width > shortField || len(r.Qualifier) >= 8 {
+	end, room := min(len(r.Start), (cap(r.Keys)-stride)/r.Width), e.opts.BlockSize-e.plainSize()
+	if end <= first+1 || room <= 0 || r.Width > shortField || len(r.Qualifier) >= 8 ||
+		r.Start[first] == r.End[first] || r.End[first]+stride > cap(r.Values) {
 		return first
 	}
-	c, room := &e.run, e.opts.BlockSize-e.plainSize()
-	c.flags, c.sizes = slices.Grow(c.flags[:0], n)[:n], slices.Grow(c.sizes[:0], n)[:n]
-	n = compareValues(c.flags, c.sizes, r, first, room, cellOverhead+len(e.last))
-	c.shared = slices.Grow(c.shared[:0], n)[:n]
-	n = compareRows(c.shared, r.Keys[first*r.Width:cap(r.Keys)], r.Width)
-	c.shared = c.shared[:n]
+	c, overhead := &e.run, cellOverhead+len(e.last)
+	n := min(end-first-1, room/overhead+1)
+	*c = run{keys: r.Keys[first*r.Width : cap(r.Keys)], values: r.Values[:cap(r.Values)], starts: r.Start[first:][:n+1], ends: r.End[first:][:n+1],
+		width: r.Width, tailSize: len(r.Qualifier) + 1, overhead: overhead, step: 1 + len(r.LongNumbers), room: room}
+	copy(c.tail[:], r.Qualifier)
+	c.block = slices.Grow(e.raw, min(n*(overhead+shortField), room+overhead+shortField)+stride) // No cell grows by being encoded.
+	e.hints = slices.Grow(e.hints, n*c.step)
+	c.hints = e.hints[len(e.hints):][:n*c.step]
 
-	counts := cellCounts{cells: n, keyBytes: n * len(e.last)}
-	for _, size := range c.sizes[:n] {
-		counts.valueBytes += int(size)
+	n = encodeRun(c)
+	for i, ends := range r.LongNumbers {
+		c.hintNumbers(1+i, ends[first+1:][:n])
 	}
-	e.raw = slices.Grow(e.raw, counts.plainSize()+stride) // No cell grows by being encoded.
-	e.hints = slices.Grow(e.hints, n+counts.valueBytes/8)
-	e.putCells(r, first+1)
-	e.addCounts(counts)
-	last := first + n
-	copy(e.last.row(), r.Keys[last*r.Width:cap(r.Keys)])
-	if n > 0 {
-		c.lastValue = append(c.lastValue[:0], r.Values[r.Start[last]:r.End[last]]...)
-		e.lastValue = c.lastValue
-	}
-	return last
+	e.raw, e.hints = c.block, e.hints[:len(e.hints)+n*c.step]
+	e.addCounts(cellCounts{cells: n, keyBytes: n * len(e.last), valueBytes: room - c.room - n*overhead})
+	copy(e.last.row(), c.keys[n*c.width:])
+	e.runValue = append(e.runValue[:0], c.values[c.starts[n]:c.ends[n]]...)
+	e.lastValue = e.runValue
+	return first + n
 }
 
-// compareValues fills flags and sizes for the cells after row first, until room is used up
-// or a value is not short. It returns their number.
+// encodeRun is encode, or its twin in assembly.
+var encodeRun = (*run).encode
+
+// encode appends cells to the block, and returns their number.
+func (c *run) encode() (n int) {
+	out, o := c.block[:cap(c.block)], len(c.block)
+	last := c.values[c.starts[0]:c.ends[0]]
+	for ; n+1 < len(c.starts) && c.room > 0; n++ {
+		start, end := c.starts[n+1], c.ends[n+1]
+		before, row := c.keys[n*c.width:], c.keys[(n+1)*c.width:]
+		shared := javaio.CommonPrefix(before[:c.width+8], row)
+		if end <= start || end-start > shortField || end+stride > len(c.values) || shared >= c.width || row[shared] < before[shared] {
+			break
+		}
+		value, flags, head := c.values[start:end], byte(sameTail|sameKeySize), 2
+		if len(value) == len(last) {
+			flags, head = flags|sameValueSize, 1
+		}
+		stored := len(value)
+		if len(value)^len(last)|int(value[len(value)-1]^last[len(last)-1]) == 0 && bytes.Equal(value, last) {
+			flags, stored = flags|sameValue, 0
+		}
+		out[o], out[o+1], out[o+head] = flags, byte(len(value)), byte(rowLenSize+shared)
+		o = putStrides(out, o+head+1, row[shared:], c.width-shared)
+		c.hints[n*c.step] = uint16(o)
+		*(*[8]byte)(out[o:]) = c.tail
+		o = putStrides(out, o+c.tailSize, c.values[start:], stored)
+		last, c.room = value, c.room-c.overhead-len(value)
+	}
+	c.block = out[:o]
+	return n
+}
+
+// putStrides writes n bytes of src at o, and returns where they end.
+func putStrides(out []byte, o int, src []byte, n int) int {
+	for at := 0; at < n; at += stride / 2 {
+		*(*[stride / 2]byte)(out[o+at:]) = [stride / 2]byte(src[at:])
+	}
+	return o + n
+}
+
+// hintNumbers sets each row's hint of that index to the last bytes of a number. Those repeat in doubles
+// with few decimals, and in the SUM, MIN and MAX of one source row.
 //
 //go:noinline
-func compareValues(flags, sizes []uint8, r *Rows, first, room, overhead int) int {
-	values, starts, ends := r.Values[:cap(r.Values)], r.Start[first+1:][:len(flags)], r.End[first+1:][:len(flags)]
-	last := values[r.Start[first]:r.End[first]]
-	if len(last) == 0 {
-		return 0
+func (c *run) hintNumbers(index int, ends []int) {
+	starts, hints, step, shift, at := c.starts[1:][:len(ends)], c.hints, c.step, c.tailSize-4, 0
+	for i, end := range ends {
+		hints[at+index] = hints[at] + uint16(end-starts[i]+shift)
+		at += step
 	}
-	for i := range sizes[:len(flags)] {
-		start, end := starts[i], ends[i]
-		if uint(end-start-1) >= shortField || uint(end+stride) > uint(len(values)) || room <= 0 {
-			return i
-		}
-		value, flag := values[start:end], uint8(sameTail|sameKeySize)
-		resized := len(value) ^ len(last)
-		flag |= uint8((resized-1)>>63) & sameValueSize
-		// Comparing the last bytes first keeps the branch predictable.
-		if resized|int(value[len(value)-1]^last[len(last)-1]) == 0 {
-			same := 0
-			for same < len(value) && value[same] == last[same] {
-				same++
-			}
-			if same == len(value) {
-				flag |= sameValue
-			}
-		}
-		flags[i], sizes[i] = flag, uint8(len(value))
-		last, room = value, room-overhead-len(value)
-	}
-	return len(flags)
-}
-
-func strideAt(p unsafe.Pointer, offset int) *[stride]byte {
-	return (*[stride]byte)(unsafe.Add(p, offset))
-}
-
-func wordAt(p unsafe.Pointer, offset int) uint64 {
-	return binary.BigEndian.Uint64((*[8]byte)(unsafe.Add(p, offset))[:])
-}
-
-// compareRows fills shared for the keys after the first, as far as they ascend, and returns their number.
-//
-//go:noinline
-func compareRows(shared []uint8, keys []byte, width int) int {
-	start := unsafe.Pointer(&keys[:(len(shared)+1)*width+stride][0])
-	// Most rows differ in their last two words. Which of those is chosen without a branch.
-	ending := max(width-16, 0)
-	for i := range shared {
-		before := unsafe.Add(start, i*width)
-		row, at := unsafe.Add(before, width), 0
-		for at < ending && wordAt(before, at) == wordAt(row, at) {
-			at = min(at+8, ending)
-		}
-		differs := wordAt(before, at) ^ wordAt(row, at)
-		at += int(^(differs | -differs) >> 63 << 3) // 8 if the words are equal.
-		a, b := wordAt(before, at), wordAt(row, at)
-		at += (64 - bits.Len64(a^b|1)) >> 3
-		if a >= b || at >= width {
-			return i // Add reports it.
-		}
-		shared[i] = uint8(at)
-	}
-	return len(shared)
-}
-
-// putCells appends the run's cells, which are the rows from first on, and hints at what may repeat:
-// the bytes around each row's end and, in a long value, the low bytes of what may be doubles.
-func (e *Encoder) putCells(r *Rows, first int) {
-	var padded [8]byte // The qualifier and the timestamp's last byte.
-	tailSize := copy(padded[:], r.Qualifier) + 1
-	shared := e.run.shared
-	flags, sizes, starts := e.run.flags[:len(shared)], e.run.sizes[:len(shared)], r.Start[first:][:len(shared)]
-	keys, values := unsafe.Pointer(unsafe.SliceData(r.Keys)), unsafe.Pointer(unsafe.SliceData(r.Values))
-	out, o := unsafe.Pointer(unsafe.SliceData(e.raw)), len(e.raw)
-	hints, h := e.hints[:cap(e.hints)], len(e.hints)
-	width := r.Width
-	row := unsafe.Add(keys, (first-1)*width)
-	for i, common := range shared {
-		flag, size := flags[i], int(sizes[i])
-		head := strideAt(out, o)
-		resized := int(^flag / sameValueSize & 1)
-		head[0], head[1], head[1+resized] = flag, uint8(size), rowLenSize+common
-		o += 2 + resized - int(common)
-		row = unsafe.Add(row, width)
-		for at := int(common); at < width; at += stride {
-			*strideAt(out, o+at) = *strideAt(row, at)
-		}
-		o += width
-		hints[h] = uint16(o)
-		h++
-		*(*[8]byte)(unsafe.Add(out, o)) = padded
-		o += tailSize
-		value := unsafe.Add(values, starts[i])
-		*strideAt(out, o) = *strideAt(value, 0)
-		size &= int(flag/sameValue&1) - 1 // 0 if the value repeats.
-		if size > stride {
-			for at := stride; at < size; at += stride {
-				*strideAt(out, o+at) = *strideAt(value, at)
-			}
-			for at := size%8 + 4; at < size; at += 8 {
-				hints[h] = uint16(o + at)
-				h++
-			}
-		}
-		o += size
-	}
-	e.raw, e.hints = e.raw[:o], hints[:h]
 }

@@ -117,6 +117,6 @@ func (s *Sink) spoolBlock(b hfile.Block, keyLength int) (spooledBlock, error) {
 // writeBlock writes a queued block, and frees it.
 func (s *Sink) writeBlock(w *hfile.Writer, b spooledBlock) error {
 	defer s.queued.Release(b.reserved)
-	defer b.blob.Free()
+	defer b.blob.Recycle()
 	return w.WriteBlockFrom(b.Block, io.NewSectionReader(b.blob, 0, int64(b.blob.Size)), b.blob.Size)
 }

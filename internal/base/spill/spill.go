@@ -2,7 +2,6 @@
 package spill
 
 import (
-	"bytes"
 	"container/list"
 	"fmt"
 	"os"
@@ -63,10 +62,9 @@ func (s *Store) Spilled() int64 { return s.spilled.Load() }
 func (s *Store) Put(data []byte) (*Blob, error) {
 	b := &Blob{Size: len(data), store: s}
 	inMemory := s.budget.Available() >= int64(b.Size)
-	if inMemory {
-		data = bytes.Clone(data) // Before the lock, as fresh memory is slow to touch.
+	if b.data.Store(&data); inMemory {
+		b.data.Store(clone(data)) // Before the lock, as fresh memory is slow to touch.
 	}
-	b.data.Store(&data)
 	s.mu.Lock()
 	inMemory = inMemory && s.budget.Reserve(int64(b.Size))
 	err := s.err
@@ -158,10 +156,16 @@ func (b *Blob) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 // Free releases the blob's memory or disk space. Freeing it again does nothing.
-func (b *Blob) Free() {
+func (b *Blob) Free() { b.free() }
+
+// free returns the bytes if they were in the store's memory.
+func (b *Blob) free() (data *[]byte) {
 	s := b.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if b.held != nil {
+		data = b.data.Load()
+	}
 	s.release(b)
 	if b.file != nil {
 		b.file.blobs--
@@ -171,6 +175,7 @@ func (b *Blob) Free() {
 	}
 	b.data.Store(nil)
 	b.file = nil
+	return data
 }
 
 func (s *Store) closeFile(f *file) {

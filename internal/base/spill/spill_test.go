@@ -12,6 +12,29 @@ import (
 	"kylin-go/internal/base/memory"
 )
 
+func TestRecyclingLeavesOtherBlobsAlone(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	s := NewStore(memory.New(20_000), t.TempDir())
+	defer s.Close()
+	var blobs [16]*Blob
+	var want [16][]byte
+	for round := range 2000 {
+		i := random.IntN(len(blobs))
+		if b := blobs[i]; b != nil {
+			if got, err := b.Read(0, b.Size, new([]byte)); err != nil || !bytes.Equal(got, want[i]) {
+				t.Fatalf("round %d: a blob of %d bytes has changed: %v", round, b.Size, err)
+			}
+			b.Recycle()
+			b.Recycle()
+		}
+		var err error
+		want[i] = bytes.Repeat([]byte{byte(round)}, 1+random.IntN(3000))
+		if blobs[i], err = s.Put(want[i]); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func TestBlobsReadBackWithinTheLimit(t *testing.T) {
 	const limit = 2000
 	r, dir := rand.New(rand.NewPCG(1, 2)), t.TempDir()

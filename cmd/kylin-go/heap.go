@@ -13,9 +13,9 @@ import (
 
 const (
 	// ballastSize pads a small heap, which would otherwise be collected for every megabyte that it grows.
-	ballastSize = 16 << 20
-	// gcPercent is low because the heap has few pointers, so that collecting is cheap.
-	gcPercent = 50
+	ballastSize = 32 << 20
+	// The percentages are low because the heap has few pointers, so that collecting is cheap, and fresh memory is not.
+	gcPercent, paddedPercent = 50, 35
 	// ampleMemory is a limit so large that untouched addresses, which the runtime counts against it, do not matter.
 	ampleMemory = 4 << 30
 )
@@ -33,20 +33,20 @@ func limitProcess(h *home.Home, brief bool) {
 	case brief:
 		debug.SetGCPercent(400) // The first collection then comes at 16 MB.
 		time.AfterFunc(8*time.Millisecond, func() {
-			padHeap(8 * ballastSize)
+			padHeap(4*ballastSize, gcPercent)
 			useHugePages(limit)
 		})
 	default:
-		padHeap(ballastSize)
+		padHeap(ballastSize, paddedPercent)
 	}
 }
 
-func padHeap(size int) {
+func padHeap(size, percent int) {
 	if ballast.Load() == nil {
 		debug.SetGCPercent(-1) // Or this alone would start a collection.
 		ballast.Store(&untouched(size)[0])
 	}
-	debug.SetGCPercent(gcPercent)
+	debug.SetGCPercent(percent)
 }
 
 // untouched returns addresses in the heap that take no memory: unlike make, a Builder clears nothing.

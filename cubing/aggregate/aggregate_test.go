@@ -323,3 +323,17 @@ func members(bitmap []byte) any {
 	}
 	return members
 }
+
+// Its members would be out of order, and a merge would give some of them to the next row.
+func TestBitmapMapWithARepeatedKeyIsRefused(t *testing.T) {
+	value := measure.AppendBitmapMap(nil, 2)
+	for _, member := range []uint32{1000, 1} {
+		value = measure.AppendKeyedBitmap(value, 7, []measure.Word{measure.WordOf(member)})
+	}
+	stored := column.New(column.Type{Kind: column.Binary})
+	stored.AppendBytes(value)
+	m := aggregate.NewBitmap(aggregate.Spec{Type: measure.Type{Kind: measure.BitmapMap}}, nil, 7)
+	if err := m.Restage(new(block.Column), stored, nil, new(aggregate.StageScratch)); fmt.Sprint(err) != "a bitmap_map has the key 7 twice" {
+		t.Errorf("got %v", err)
+	}
+}

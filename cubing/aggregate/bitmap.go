@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"math/bits"
 	"slices"
@@ -105,6 +106,11 @@ func (m *bitmap) entries(buf []measure.KeyedBitmap, value []byte) ([]measure.Key
 	}
 	entries, err := measure.ReadBitmapMap(buf[:0], value)
 	slices.SortFunc(entries, func(a, b measure.KeyedBitmap) int { return cmp.Compare(a.Key, b.Key) })
+	for i := 1; i < len(entries); i++ {
+		if entries[i].Key == entries[i-1].Key {
+			return nil, fmt.Errorf("a bitmap_map has the key %d twice", entries[i].Key)
+		}
+	}
 	return entries, err
 }
 
@@ -188,7 +194,7 @@ func (m *bitmap) Convert(dst, staged *block.Column, n int) {
 }
 
 func (m *bitmap) Merge(dst, src *block.Column, g *block.Groups, s *Scratch) {
-	mergeLists(dst, src, g, listKind{combine: unite, valueBits: maskBits, sorted: true}, s)
+	mergeLists(dst, src, g, listKind{combine: unite, valueBits: m.valueBits(), sorted: true}, s)
 }
 
 func unite(dst, src []uint64, groups []uint32) {
@@ -198,7 +204,7 @@ func unite(dst, src []uint64, groups []uint32) {
 }
 
 func (m *bitmap) Growth(sample *block.Column, s *Scratch) func(float64) float64 {
-	return listGrowth(sample, maskBits, s, func(members, words float64) float64 { return min(2*members, maskBits/8*words) })
+	return listGrowth(sample, m.valueBits(), s, func(members, words float64) float64 { return min(2*members, maskBits/8*words) })
 }
 
 func (m *bitmap) appendRow(dst []byte, c *block.Column, row int, _ uint64, s *Scratch) ([]byte, error) {

@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"slices"
+
 	"kylin-go/cubing/block"
 	"kylin-go/internal/base/column"
 )
@@ -9,7 +11,7 @@ import (
 type Cell struct {
 	Data       []byte
 	Start, End []int
-	// LongNumbers has, for measures whose values take about 8 bytes or more, where it ends in each row.
+	// LongNumbers has a list for each number of 8 bytes or more, going by the first row: where it ends in each value.
 	LongNumbers [][]int
 
 	columns []string // Of LongNumbers.
@@ -83,7 +85,7 @@ func (c *Cell) put(m inPlace, rows *block.Column, lo int) error {
 	// The third measure of a column, as a MAX after its SUM and MIN, repeats only where the second does.
 	if n := len(c.LongNumbers); c.End[0]-before >= 8 && (n < 2 || c.columns[n-2] != m.column() || c.columns[n-1] != m.column()) {
 		c.columns = append(c.columns[:n], m.column())
-		c.LongNumbers = column.Resize(c.LongNumbers, n+1)
+		c.LongNumbers = slices.Grow(c.LongNumbers, 1)[:n+1]
 		c.LongNumbers[n] = append(c.LongNumbers[n][:0], c.End...)
 	}
 	return err

@@ -155,7 +155,7 @@ func (m *bitmap) translate(c *block.Column, n int, from *Origin, s *Scratch) {
 		}
 		c.EndRow()
 	}
-	sortLists(c, n, listKind{combine: unite, valueBits: maskBits}, s)
+	sortLists(c, n, listKind{combine: unite, valueBits: m.valueBits()}, s)
 }
 
 // spellOut adds a plane for each key column's ranks, since the numbers of tuples mean nothing to another process.

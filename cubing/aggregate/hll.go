@@ -92,7 +92,7 @@ func (m *hll) Restage(dst *block.Column, values *column.Vector, _ map[string]cod
 }
 
 func (m *hll) Merge(dst, src *block.Column, g *block.Groups, s *Scratch) {
-	mergeLists(dst, src, g, listKind{combine: keepGreatest, valueBits: measure.RankBits, sorted: true}, s)
+	mergeLists(dst, src, g, listKind{combine: keepGreatest, valueBits: m.valueBits(), sorted: true}, s)
 }
 
 func keepGreatest(dst, src []uint64, groups []uint32) {
@@ -102,7 +102,7 @@ func keepGreatest(dst, src []uint64, groups []uint32) {
 }
 
 func (m *hll) Growth(sample *block.Column, s *Scratch) func(float64) float64 {
-	return listGrowth(sample, measure.RankBits, s, func(_, distinct float64) float64 { return min(3*distinct, float64(int(1)<<m.Type.Precision)) })
+	return listGrowth(sample, m.valueBits(), s, func(_, distinct float64) float64 { return min(3*distinct, float64(int(1)<<m.Type.Precision)) })
 }
 
 func (m *hll) appendRow(dst []byte, c *block.Column, row int, _ uint64, _ *Scratch) ([]byte, error) {

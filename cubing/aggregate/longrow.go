@@ -103,7 +103,7 @@ func appendItems(dst, src *block.Column, row int) {
 	dst.EndRow()
 }
 
-// StagedSize is about the memory that the lists of a stored row take once they are staged.
+// StagedSize is about the most memory that the lists of a stored row take once they are staged.
 func (p *Splitter) StagedSize(values []*column.Vector, row int) int {
 	const itemSize = 16
 	return itemSize * lists.Sum(p.split, func(i int) int { return p.Measures[i].(splittable).storedItems(values[i].Bytes(row)) })

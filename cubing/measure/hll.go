@@ -23,7 +23,7 @@ type Register uint32
 const RankBits = 8
 
 // Index returns the register's position in its sketch.
-func (r Register) Index() int { return int(r >> 8) }
+func (r Register) Index() int { return int(r >> RankBits) }
 
 // Rank returns the register's value, which is at least 1.
 func (r Register) Rank() uint8 { return uint8(r) }
@@ -31,7 +31,7 @@ func (r Register) Rank() uint8 { return uint8(r) }
 // RegisterOf returns the register that a hash sets in a sketch of precision p.
 func RegisterOf(hash uint64, p int) Register {
 	mask := uint64(1)<<(p&63) - 1
-	return Register(hash&mask)<<8 | Register(bits.LeadingZeros64(hash|mask)+1)
+	return Register(hash&mask)<<RankBits | Register(bits.LeadingZeros64(hash|mask)+1)
 }
 
 // Hash is Kylin's hash of a counted value's text.
@@ -112,7 +112,7 @@ func ReadHLL(dst []Register, b []byte, p int) ([]Register, error) {
 			d.Fail("HyperLogLog register %d of rank %d after register %d", index, body[width], last)
 			break
 		}
-		dst = append(dst, Register(index)<<8|Register(body[width]))
+		dst = append(dst, Register(index)<<RankBits|Register(body[width]))
 		last = index
 	}
 	return dst, d.Err()
@@ -122,7 +122,7 @@ func appendRegisters(dst []Register, ranks []uint8) []Register {
 	for at := 0; at < len(ranks); at += 8 { // Most of a sparse sketch is passed over a word at a time.
 		for word := binary.LittleEndian.Uint64(ranks[at:]); word != 0; {
 			shift := bits.TrailingZeros64(word) &^ 7
-			dst = append(dst, Register(at+shift/8)<<8|Register(uint8(word>>shift)))
+			dst = append(dst, Register(at+shift/8)<<RankBits|Register(uint8(word>>shift)))
 			word &^= 0xff << shift
 		}
 	}

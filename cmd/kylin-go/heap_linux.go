@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -31,22 +32,30 @@ func useHugePages(limit int64) {
 // It may have to compact memory for huge ones, or fetch them from a hypervisor that has reclaimed them.
 func retractIfSlow(heap uintptr) {
 	const perKB, tolerated = 700 * time.Nanosecond, 25 * time.Millisecond
-	var before, now unix.Rusage
 	var excess time.Duration
+	lastKB, lastTime := residentAndKernelTime()
 	for range 2000 { // Later, the heap's growth is a small part of the command's time.
-		before = now
 		time.Sleep(10 * time.Millisecond)
-		if unix.Getrusage(unix.RUSAGE_SELF, &now) != nil || now.Maxrss > hugeSize>>10 {
-			return
-		}
-		if grown := now.Maxrss - before.Maxrss; grown > 0 {
-			excess = max(0, excess+time.Duration(now.Stime.Nano()-before.Stime.Nano())-time.Duration(grown)*perKB)
+		kb, kernelTime := residentAndKernelTime()
+		if kb > lastKB {
+			excess = max(0, excess+kernelTime-lastTime-time.Duration(kb-lastKB)*perKB)
 		}
 		if excess > tolerated {
 			_, _, _ = unix.Syscall(unix.SYS_MADVISE, heap, hugeSize, unix.MADV_NOHUGEPAGE)
 			return
 		}
+		lastKB, lastTime = max(lastKB, kb), kernelTime
 	}
+}
+
+// residentAndKernelTime gives 0 for what it cannot learn. Rusage's own peak memory may be that of the parent process.
+func residentAndKernelTime() (kb int, kernelTime time.Duration) {
+	var usage unix.Rusage
+	var size, pages int
+	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage)
+	statm, _ := os.ReadFile("/proc/self/statm")
+	_, _ = fmt.Sscan(string(statm), &size, &pages)
+	return pages * os.Getpagesize() >> 10, time.Duration(usage.Stime.Nano())
 }
 
 // addressesAreLimited is true under ulimit -v, and in a YARN container, which is killed for virtual memory too.

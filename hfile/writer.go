@@ -169,7 +169,7 @@ func (w *Writer) compressAndAdd(magic string, payload []byte) (indexEntry, error
 	return w.add(magic, bytes.NewReader(stored), len(stored), len(payload))
 }
 
-// add appends a block. It holds only writeSize bytes of it at a time.
+// add appends a block. A large one is written as it is read, writeSize bytes at a time.
 func (w *Writer) add(magic string, stored io.Reader, size, rawSize int) (indexEntry, error) {
 	offset := w.Size()
 	previous, ok := w.previous[magic]

@@ -2,7 +2,7 @@ package simd
 
 import "golang.org/x/sys/cpu"
 
-var enabled = cpu.X86.HasAVX2 && cpu.X86.HasBMI2
+var enabled = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
 
 // Each slice has a positive multiple of eight elements, and each pointer is to as many.
 

@@ -50,7 +50,7 @@ type HintedSnappy struct {
 // given offsets, which should ascend. Hints affect only the size of the result.
 func (h *HintedSnappy) Compress(dst, src []byte, hints []uint16) []byte {
 	h.size, h.done, h.written = copy(h.in[:MaxHinted], src), 0, 0
-	clear(h.in[len(src):][:window]) // Or the result would depend on earlier calls.
+	clear(h.in[len(src):][:8*window]) // Or a hint near the end would see earlier input.
 	clear(h.around[:])
 	clear(h.after[:])
 	for some := range slices.Chunk(hints, batch) {

@@ -1,12 +1,13 @@
 // Package simd has the few loops over 64-bit words that every row of every cuboid passes through.
 //
 // Each is defined by a plain Go loop. On amd64 with AVX2, assembly first takes all whole batches of
-// eight words, and that loop does the rest. The assembly checks no bounds, so these functions do.
+// eight words, and that loop does the rest. Bounds are checked once, before either.
 package simd
 
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
 )
 
 // Spare is how many bytes Pack may overwrite, and Unpack may read, past the packed words.
@@ -38,10 +39,10 @@ func Pack(dst []byte, words []uint64, least uint64, width int) {
 	if n > 0 {
 		packAVX2(&dst[0], words[:n], least, width, &shuffles[width].pack)
 	}
-	at := n * width
+	at := unsafe.Pointer(&dst[n*width])
 	for _, word := range words[n:] {
-		binary.LittleEndian.PutUint64(dst[at:at+8:at+8], word-least)
-		at += width
+		binary.LittleEndian.PutUint64((*[8]byte)(at)[:], word-least)
+		at = unsafe.Add(at, width)
 	}
 }
 
@@ -51,9 +52,10 @@ func Unpack(words []uint64, src []byte, least uint64, width int) {
 	if n > 0 {
 		unpackAVX2(&src[0], words[:n], least, width, &shuffles[width].unpack)
 	}
-	mask := uint64(1)<<(8*width) - 1
-	for i, at := n, n*width; i < len(words); i, at = i+1, at+width {
-		words[i] = binary.LittleEndian.Uint64(src[at:at+8:at+8])&mask + least
+	at, mask, rest := unsafe.Pointer(&src[n*width]), uint64(1)<<(8*width)-1, words[n:]
+	for i := range rest {
+		rest[i] = binary.LittleEndian.Uint64((*[8]byte)(at)[:])&mask + least
+		at = unsafe.Add(at, width)
 	}
 }
 
@@ -141,9 +143,8 @@ func Rank(numbers []uint32, bitmap []uint64, counts []uint32) int {
 	if n > 0 {
 		rankBMI2(numbers[:n], &bitmap[0], &counts[0])
 	}
-	for i := n; i < len(numbers); i++ {
-		number := numbers[i]
-		numbers[i] = uint32(bits.OnesCount64(bitmap[number/64]<<(^number%64))) + counts[number/64]
+	for i, number := range numbers[n:] {
+		numbers[n+i] = uint32(bits.OnesCount64(bitmap[number/64]<<(^number%64))) + counts[number/64]
 	}
 	return total
 }

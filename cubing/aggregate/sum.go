@@ -199,9 +199,7 @@ func (m *exactSum) put(data []byte, at []int, c *block.Column, lo int) error {
 	}
 	var lows, highs [256]uint64
 	for some := range slices.Chunk(at, len(lows)) {
-		if fits := m.totals(lows[:len(some)], highs[:len(some)], c, lo); fits && m.holdsWide(highs[:len(some)]) {
-			putWide(data, some, lows[:], highs[:], 0, scale)
-		} else if err := m.putEach(data, some, c, lo); err != nil {
+		if err := m.putTotals(data, some, lows[:len(some)], highs[:len(some)], c, lo); err != nil {
 			return err
 		}
 		lo += len(some)
@@ -209,13 +207,17 @@ func (m *exactSum) put(data []byte, at []int, c *block.Column, lo int) error {
 	return nil
 }
 
-// putEach is put, with a check of every sum.
-func (m *exactSum) putEach(data []byte, at []int, c *block.Column, lo int) error {
+// putTotals is put for sums of any size, given room for their two words.
+func (m *exactSum) putTotals(data []byte, at []int, lows, highs []uint64, c *block.Column, lo int) error {
+	allFit, scale := m.totals(lows, highs, c, lo), m.scale()
+	if allFit && m.holdsWide(highs) {
+		putWide(data, at, lows, highs, 0, scale)
+		return nil
+	}
 	for i := range at {
-		var low, high [1]uint64
-		fits := m.totals(low[:], high[:], c, lo+i)
-		sum := column.Int128{Hi: int64(high[0]), Lo: low[0]}
-		size, holds := m.putExact(data[at[i]:], sum, m.scale())
+		fits := allFit || m.totals(lows[i:i+1], highs[i:i+1], c, lo+i)
+		sum := column.Int128{Hi: int64(highs[i]), Lo: lows[i]}
+		size, holds := m.putExact(data[at[i]:], sum, scale)
 		if !fits || !holds {
 			return m.overflow(sum, fits)
 		}
